@@ -21,4 +21,4 @@ data:
   batch_size: 256
 steering:
   enabled: true
-  # By default the persona and abstention vectors are tried at two layers. See docs/guard.md.
+  # By default the persona and abstention vectors are tried at two layers. See docs/using/guard.md.

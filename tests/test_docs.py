@@ -16,7 +16,7 @@ from tests.runs import refusal, run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "checkpoints/README.md", ROOT / "CONTRIBUTING.md"]
-PAGES += sorted(ROOT.glob("docs/*.md"))
+PAGES += sorted(ROOT.glob("docs/**/*.md"))
 STOPPED = "The command was understood."
 README = PAGES[0].read_text(encoding="utf-8")
 

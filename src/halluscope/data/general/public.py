@@ -71,7 +71,7 @@ def public_rows(place: str) -> Iterator[Example]:
     if not found:
         raise HalluscopeError(
             f"{place} holds no public set, such as {SETS[0].file}. Set --examples.public to "
-            "`hub` or to a folder with the files that docs/general.md lists."
+            "`hub` or to a folder with the files that docs/training/general.md lists."
         )
 
 
