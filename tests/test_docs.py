@@ -61,7 +61,7 @@ def test_a_shipped_checkpoint_is_small_tested_and_made_by_its_recipe(name):
     made, settings = probe.origin.provenance, recipe.settings
     assert path.stat().st_size < 2_000_000
     assert (made.model.name, made.prompt.template) == (settings.llm.name, settings.prompt.template)
-    card = model_card(describe(probe), f"checkpoints/{name}.ckpt")
+    card = model_card(describe(probe), name)
     assert probe.origin.scores
     assert card == path.with_suffix(".md").read_text(encoding="utf-8")
 

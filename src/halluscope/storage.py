@@ -14,6 +14,14 @@ from uuid import uuid4
 from halluscope.errors import HalluscopeError
 
 
+def shipped_files(folder: str, suffix: str) -> dict[str, Path]:
+    """The recipes or checkpoints that come with halluscope, by name."""
+    package = Path(__file__).parent
+    # The wheel has them inside the package, and a clone has them beside `src`.
+    root = package if (package / folder).is_dir() else package.parents[1]
+    return {path.stem: path for path in sorted((root / folder).glob(f"*{suffix}"))}
+
+
 def digest(*parts: Any) -> str:
     """A short name for JSON-like values that is the same in every process."""
     text = json.dumps(parts, sort_keys=True, default=str)

@@ -45,6 +45,18 @@ def test_a_checkpoint_carries_its_score_away_from_its_folder(capsys, tmp_path):
     assert f"{metrics['auroc']['value']:.3f}" in printed(capsys, "info", path)
 
 
+def test_a_shipped_checkpoint_opens_by_name_unless_the_user_has_one_so_named(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "guard").mkdir()
+    assert Probe.load("guard").policy
+    assert "holds no probe.ckpt" in refusal(capsys, ["info", "./guard"])
+    assert "general, grounded, guard, quickstart" in refusal(capsys, ["info", "gaurd"])
+    shutil.copy(trained() / "run/probe.ckpt", tmp_path / "guard")
+    assert Probe.load("guard").policy is None
+
+
 def test_another_head_does_not_claim_the_chosen_ones_score():
     probe = Probe.load(candidates())
     other = next(name for name in probe.features if name != probe.feature)

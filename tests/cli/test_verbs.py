@@ -27,6 +27,12 @@ def test_each_verb_has_help(verb, capsys):
     assert "usage" in capsys.readouterr().out
 
 
+def test_help_says_what_a_setting_does(capsys):
+    with pytest.raises(SystemExit):
+        main(["score", "--help"])
+    assert "Take a seeded sample" in capsys.readouterr().out
+
+
 def test_judge_prints_a_line_for_each_row(tmp_path, capsys):
     responses = ["It is Paris.", "Rome", "I don't know.", "", "Rome"]
     rows = [{"Prompt": "Capital of France?", "answer": "Paris", "response": r} for r in responses]

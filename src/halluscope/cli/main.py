@@ -7,7 +7,8 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 
@@ -84,7 +85,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             check_columns_early(verb, arguments[1:])
         module = import_module(f"halluscope.cli.{VERBS[verb][0]}")
         _set_up_output()
-        getattr(module, verb)(arguments[1:])
+        with _described_settings(not {"-h", "--help"}.isdisjoint(arguments)):
+            getattr(module, verb)(arguments[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
@@ -96,6 +98,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("\nhalluscope: stopped.", file=sys.stderr)
         return 130
     return 0
+
+
+@contextmanager
+def _described_settings(wanted: bool) -> Iterator[None]:
+    """Settings' descriptions are read from the source, which only help has to wait for."""
+    from jsonargparse import set_parsing_settings
+
+    set_parsing_settings(docstring_parse_attribute_docstrings=wanted)
+    try:
+        yield
+    finally:
+        set_parsing_settings(docstring_parse_attribute_docstrings=False)
 
 
 def _printable(text: str) -> str:

@@ -11,7 +11,7 @@ from halluscope.probes.probe import Probe
 from halluscope.report.card import describe, model_card
 from halluscope.report.terminal import print_checkpoint
 
-CHECKPOINT = "a checkpoint file, a run folder or a hub repository"
+CHECKPOINT = "a shipped name, a checkpoint file, a run folder or a hub repository"
 
 
 def info(arguments: Sequence[str]) -> None:

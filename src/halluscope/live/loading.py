@@ -37,7 +37,8 @@ def load(
     """Attach a probe to the model that it was trained on.
 
     Args:
-        checkpoint: A checkpoint file, a run folder, a hub repository or a probe already opened.
+        checkpoint: A shipped name such as `general`, a checkpoint file, a run folder, a hub
+            repository or a probe already opened.
         model: A hub id, a folder or a loaded model. By default the one that the probe names.
         tokenizer: The tokenizer, or the processor, of a loaded model.
         feature: Which of several heads to use. By default the best on validation data.

@@ -8,6 +8,7 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 
 from halluscope.errors import HalluscopeError
+from halluscope.storage import shipped_files
 
 # A guard includes its probe.
 FILE_NAMES = ("guard.ckpt", "probe.ckpt")
@@ -16,21 +17,35 @@ _ON_HUB = re.compile(
 )
 
 
+def shipped_checkpoints() -> dict[str, Path]:
+    return shipped_files("checkpoints", ".ckpt")
+
+
 def find_checkpoint(source: str | Path) -> Path:
-    """A file, a folder that holds one, `OWNER/NAME` or `hf://OWNER/NAME[@REVISION][/FILE]`."""
-    path = Path(source)
+    """A file, a folder that holds one, a shipped name, `OWNER/NAME` or `hf://OWNER/NAME/FILE`.
+
+    The user's own file or run folder goes before a shipped checkpoint of the same name.
+    """
+    path, shipped = Path(source), shipped_checkpoints()
+    for file in (path, *(path / name for name in FILE_NAMES)):
+        if file.is_file():
+            return file
+    # A Path drops the `./` with which a user may have asked for a folder of that name.
+    if isinstance(source, str) and source in shipped:
+        return shipped[source]
     if path.is_dir():
-        for name in FILE_NAMES:
-            if (path / name).is_file():
-                return path / name
         raise HalluscopeError(f"{path} holds no probe.ckpt or guard.ckpt. Name the file.")
     found = _ON_HUB.fullmatch(source) if isinstance(source, str) else None
-    if found is None or path.exists():
-        return path
+    missing = HalluscopeError(
+        f"There is no checkpoint {source}. Give a probe.ckpt, a run folder or one of: "
+        f"{', '.join(shipped)}."
+    )
+    if found is None:
+        raise missing
     # A mistyped path is not to be looked up on the hub.
     looks_local = found["file"] or path.suffix == ".ckpt" or Path(path.parts[0]).is_dir()
     if looks_local and not found["scheme"]:
-        return path
+        raise missing
     names = [found["file"]] if found["file"] else FILE_NAMES
     for name in names:
         with suppress(EntryNotFoundError, HfHubHTTPError, HFValidationError):

@@ -7,6 +7,7 @@ from typing import Any
 
 from halluscope.errors import HalluscopeError
 from halluscope.pipeline.folder.record import CONFIG, is_run_folder
+from halluscope.storage import shipped_files
 
 SHORT_OPTIONS = {
     "data": "examples.source",
@@ -19,12 +20,7 @@ SHORT_OPTIONS = {
 
 
 def shipped_recipes() -> dict[str, Path]:
-    package = Path(__file__).parents[2]
-    # The wheel has the recipes inside the package, and a clone has them beside `src`.
-    folder = (
-        package / "configs" if (package / "configs").is_dir() else package.parents[1] / "configs"
-    )
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return shipped_files("configs", ".yaml")
 
 
 def find_recipe(recipe: str | Path) -> Path:
