@@ -23,9 +23,11 @@ class GenerationSettings:
     """How answers are decoded. Of the model's own generation config, only end tokens are used."""
 
     max_new_tokens: int = 48
+    """The most tokens that an answer may have, with any thinking."""
     temperature: float = 0.0
     """0 is greedy. Sampling is seeded by the row's id, so batches do not affect it."""
     top_p: float = 1.0
+    """Sample from the likeliest tokens that together have this probability."""
     until: Literal["end", "line", "sentence"] | None = None
     """Stop after the first line or sentence. By default `end` for chat and `line` otherwise."""
 

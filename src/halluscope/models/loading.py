@@ -15,6 +15,7 @@ from halluscope.models.adapters import SET_BASE, Adapter, attach, base_of
 from halluscope.models.files import ADAPTER_CONFIG, ModelFiles, explaining_failures
 from halluscope.models.frozen import VISION_FAMILIES, FrozenModel
 from halluscope.models.identity import ModelIdentity
+from halluscope.models.kernels import speed_up
 from halluscope.models.skeleton import load_skeleton
 from halluscope.models.tokenizer import read_tokenizer
 from halluscope.models.vision.families import NATIVE
@@ -262,4 +263,5 @@ def _load_weights(
         )
     with explaining_failures(settings.files):
         attach(adapters, module)
+    speed_up(module)
     return module

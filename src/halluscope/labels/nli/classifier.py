@@ -59,6 +59,7 @@ class Classifier:
         import torch
         from sentence_transformers import CrossEncoder
 
+        from halluscope.models.kernels import speed_up
         from halluscope.models.loading import choose_device
 
         name, device = self._name, str(choose_device(self._device))
@@ -72,4 +73,5 @@ class Classifier:
         places = {label.casefold(): int(place) for place, label in model.config.id2label.items()}
         if not places.keys() >= set(Relation._fields):
             raise HalluscopeError(f"{name} has no labels entailment and contradiction. {remedy}")
+        speed_up(model)
         return model, [places[relation] for relation in Relation._fields]
