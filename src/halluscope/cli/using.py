@@ -78,7 +78,7 @@ def ask(arguments: Sequence[str]) -> None:
 
 def probe_parser(verb: str, description: str | None) -> SettingsParser:
     parser = SettingsParser(verb, description)
-    parser.add_argument("checkpoint", help="a shipped name, a file, a run folder or a hub repository")
+    parser.add_argument("checkpoint", help="a shipped name, file, run folder or hub repository")
     parser.add_argument("--model", help="a hub id or folder, instead of the one in the checkpoint")
     switches = {
         "trust_remote_code": "run Python code from the model's repository",
