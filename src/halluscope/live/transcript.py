@@ -72,7 +72,8 @@ class Transcript:
         known = len(self.events)
         if piece := self.stops.push(self._decoder.push(token)):
             self._add_piece(piece)
-            self._add_sentences(self._settled_ends())
+            if ends := self._settled_ends():
+                self._add_sentences(ends)
         return self.events[known:]
 
     def close(self) -> list[Token | Sentence]:

@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from copy import copy
 from typing import Any
 
+import msgspec.json  # vLLM's own choice, and several times as fast as Python's
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from vllm.exceptions import VLLMValidationError
@@ -14,7 +15,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.live.detector import monitor_of
 from halluscope.serve.plugin import setup
 from halluscope.serve.plugin.choice import Choice
-from halluscope.serve.responses import Json, server_sent
+from halluscope.serve.responses import Json
 
 ROUTE = "/v1/chat/completions"
 
@@ -48,7 +49,7 @@ class Risks:
         self._monitor = monitor = monitor_of(setup.detector)
         self._relay = Relay(engine, monitor.model)
         await self._relay.start()
-        await self._relay.share(monitor.head, monitor.gate.vector)
+        await self._relay.share(monitor.head, monitor.head.taps, monitor.gate.vector)
         register = engine.output_processor.add_request
 
         def add_request(request: Any, prompt: Any, parent: Any, index: int, *args: Any) -> None:
@@ -72,7 +73,7 @@ class Risks:
         asked.extra_args = (asked.extra_args or {}) | self._relay.extra_args(choice.request, ends)
         # An answer's last token goes through the model only if one more is asked for.
         asked.max_tokens += self._monitor.head.reads_answer
-        self._relay.listeners[choice.request.id] = choice.receive
+        self._relay.listeners[choice.request.id] = choice.request, choice.receive
 
 
 class Exchange:
@@ -106,7 +107,7 @@ class Exchange:
             self._unsent += message.get("body", b"")
             if message.get("more_body"):
                 return
-            body = json.dumps(self._whole(json.loads(self._unsent))).encode()
+            body = msgspec.json.encode(self._whole(msgspec.json.decode(self._unsent)))
             MutableHeaders(scope=self._start)["content-length"] = str(len(body))
             await self._send(self._start)
             message = {**message, "body": body}
@@ -118,8 +119,8 @@ class Exchange:
         return completion | {"halluscope": completion["choices"][0]["halluscope"]}
 
     def _streamed(self, event: bytes) -> bytes:
-        chunk = json.loads(event[6:]) if event.startswith(b"data: {") else {}
+        chunk = msgspec.json.decode(event[6:]) if event.startswith(b"data: {") else {}
         if not chunk.get("choices"):
             return event + b"\n\n"
         ready = self.choices[chunk["choices"][0]["index"]].stream(chunk)
-        return "".join(map(server_sent, ready)).encode()
+        return b"".join(b"data: %b\n\n" % msgspec.json.encode(own) for own in ready)

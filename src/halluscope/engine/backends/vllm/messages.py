@@ -3,12 +3,13 @@
 import io
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from halluscope.engine.request import Output, Request
+from halluscope.engine.segments import Segments
 from halluscope.models.frozen import FrozenModel
 
 # Our entry in vLLM's `additional_config`, `extra_args` and outputs.
@@ -49,7 +50,8 @@ class Order:
 class Report:
     """What a pass did for one request, as a worker tells the scheduler."""
 
-    output: bytes | None = None
+    output: tuple[int, bytes] | None = None
+    """Our id for the request, and its packed output."""
     is_finished: bool = False
     steered_from: int | None = None
     """The gate has chosen to steer, so the tokens from this position on are computed again."""
@@ -62,11 +64,15 @@ def first_read(request: Request) -> int:
 
 
 def pack_output(output: Output) -> bytes:
-    # A small array is pickled many times faster than a tensor.
-    arrays = {tap: vector.numpy() for tap, vector in output.features.items()}
-    return pickle.dumps((replace(output, features={}), arrays))
+    """Every token of every request pays for this, so it holds plain values and no classes."""
+    vectors = [vector.numpy().tobytes() for vector in output.features.values()]
+    plain = vars(output) | {"segments": vars(output.segments), "features": vectors}
+    return pickle.dumps(plain)
 
 
-def unpack_output(packed: bytes) -> Output:
-    output, arrays = pickle.loads(packed)
-    return replace(output, features={tap: torch.from_numpy(a) for tap, a in arrays.items()})
+def unpack_output(packed: bytes, request: Request) -> Output:
+    """An output has no features, or those of its request's taps in their order."""
+    plain = pickle.loads(packed)
+    vectors = (torch.frombuffer(bytearray(own), dtype=torch.float32) for own in plain["features"])
+    features = dict(zip(dict.fromkeys(request.taps), vectors, strict=False))
+    return Output(**plain | {"segments": Segments(**plain["segments"]), "features": features})

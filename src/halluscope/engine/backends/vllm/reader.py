@@ -146,4 +146,4 @@ class Reader:
         if output is None or not output.is_finite:
             error = self._errors.get(name) or HalluscopeError(NOT_FINITE)
             output = Output(self._states[name].request.id, finish_reason="error", error=error)
-        return Report(pack_output(output), output.finish_reason is not None)
+        return Report((output.id, pack_output(output)), output.finish_reason is not None)

@@ -31,7 +31,7 @@ class Relay:
     """All its methods belong to the event loop of the `AsyncLLM`."""
 
     def __init__(self, engine: Any, model: FrozenModel):
-        self.listeners: dict[int, Listener] = {}
+        self.listeners: dict[int, tuple[Request, Listener]] = {}
         self._engine, self._end_tokens = engine, model.end_tokens
         self._model = model.without_weights()
         self._names: dict[int, str] = {}
@@ -41,10 +41,11 @@ class Relay:
 
         def process_outputs(outputs: list[Any], *args: Any, **kwargs: Any) -> Any:
             for theirs in outputs:
-                if packed := (theirs.kv_transfer_params or {}).get(KEY):
-                    theirs.kv_transfer_params, output = None, unpack_output(packed)
-                    if listener := self.listeners.get(output.id):
-                        listener(output, theirs)
+                if ours := (theirs.kv_transfer_params or {}).get(KEY):
+                    theirs.kv_transfer_params, (request_id, packed) = None, ours
+                    if request_id in self.listeners:
+                        request, listener = self.listeners[request_id]
+                        listener(unpack_output(packed, request), theirs)
             return process(outputs, *args, **kwargs)
 
         engine.output_processor.process_outputs = process_outputs
@@ -97,7 +98,7 @@ class Relay:
             has_ended = output.finish_reason is not None
             listener(output, theirs)
 
-        self.listeners[request.id] = listen
+        self.listeners[request.id] = request, listen
         try:
             prompt = {"type": "token", "prompt_token_ids": list(tokens)}
             async for _ in self._engine.generate(prompt, parameters, str(request.id)):
