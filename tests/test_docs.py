@@ -6,13 +6,15 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 import halluscope
+from docs.hooks import on_page_markdown, settings
 from halluscope.cli.main import main
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import recipe_arguments, shipped_recipes
 from halluscope.report.card import describe, model_card
-from tests.runs import refusal, run
+from tests.runs import refusal
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "checkpoints/README.md", ROOT / "CONTRIBUTING.md"]
@@ -22,11 +24,11 @@ README = PAGES[0].read_text(encoding="utf-8")
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    headings = re.findall(r"^#+ (.*)", on_page_markdown(page.read_text(encoding="utf-8")), re.M)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -34,12 +36,29 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readmes_python_and_ask_examples_run(
-    judged_file, tiny_folder, tmp_path, monkeypatch, capsys
-):
-    probe = run(judged_file, tiny_folder, tmp_path / "run") / "probe.ckpt"
-    (tmp_path / "checkpoints").mkdir()
-    probe.rename(tmp_path / "checkpoints/general.ckpt")
+def test_the_reference_describes_every_setting_and_the_pages_name_no_other():
+    config = yaml.safe_load(Config([]).text)
+    trainer = {f"trainer.{name}" for name in config.pop("trainer")}
+    described = {name for name, _, description in settings() if description}
+
+    def undescribed(section, prefix=""):
+        for name, value in section.items():
+            if value and isinstance(value, dict):
+                yield from undescribed(value, f"{prefix}{name}.")
+            elif prefix + name not in described:
+                yield prefix + name
+
+    assert list(undescribed(config)) == []
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    for name in set(re.findall(rf"--((?:trainer|{'|'.join(config)})(?:\.\w+)+)", text)):
+        # A setting such as examples.columns takes keys of the user's own.
+        assert {name, name.rpartition(".")[0]} & (described | trainer), name
+
+
+def test_the_readmes_python_and_ask_examples_run(tmp_path, monkeypatch, capsys):
+    # A stored probe and its tiny model stand in for the shipped one.
+    shutil.copytree(ROOT / "tests/stored/v2/model", tmp_path / "model")
+    shutil.copy(ROOT / "tests/stored/v2/heads/fallback/probe.ckpt", tmp_path / "general")
     monkeypatch.chdir(tmp_path)
     found = {}
     exec(re.search(r"```python\n(.*?)```", README, re.S)[1], found)
@@ -67,7 +86,9 @@ def test_a_shipped_checkpoint_is_small_tested_and_made_by_its_recipe(name):
 
 
 def commands(page):
-    blocks = "".join(re.findall(r"```bash\n(.*?)```", page.read_text("utf-8"), re.S))
+    """The walkthroughs' are left out, since they are run in full."""
+    text = "" if page.parent.name == "walkthroughs" else page.read_text("utf-8")
+    blocks = "".join(re.findall(r"```bash\n(.*?)```", text, re.S))
     return re.findall(r"\bhalluscope ([^>\n]+)", blocks.replace("\\\n", ""))
 
 
@@ -81,11 +102,13 @@ def test_a_documented_command_is_understood(command, tmp_path, monkeypatch, caps
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("halluscope.pipeline.run.join_ranks", stop)
     monkeypatch.setattr("halluscope.pipeline.folder.swap.require_run_folder", stop)
-    monkeypatch.setattr("halluscope.cli.serving._bound", stop)
+    monkeypatch.setattr("halluscope.cli.serving._require_extra", stop)
+    monkeypatch.setattr("halluscope.probes.probe.read_checkpoint", stop)
     for name, recipe in [*shipped_recipes().items(), ("wikipedia", shipped_recipes()["mind-en"])]:
         (folder := tmp_path / "runs" / name).mkdir(parents=True)
         shutil.copy(recipe, folder / "config.yaml")
         (folder / "run.json").touch()
+        shutil.copy(ROOT / "checkpoints/quickstart.ckpt", folder / "probe.ckpt")
     message = refusal(capsys, words := shlex.split(command, comments=True))
     # A missing file excuses a command only if the command names that file.
     named = [word.removeprefix("hf://") for word in words[1:] if not word.startswith("-")]

@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# The commands behind docs/results.md, docs/guard-results.md and docs/using/grounded.md.
+#
+#   benchmarks/results.sh DATA              every section, which takes some hours on a CPU
+#   benchmarks/results.sh DATA quickstart   only the sections that you name
+#
+# DATA holds the published data sets, at the paths below. Runs go to runs/results, or to $RUNS,
+# and a section that was stopped goes on where it was. Timings need an idle machine, so their
+# commands are in docs/performance.md.
+set -euo pipefail
+
+SECTIONS=(quickstart layers labellers questions wikipedia transfer helm images bounds general grounded guard)
+DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
+RUNS=$(realpath -m "${RUNS:-runs/results}")
+SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
+cd "$(dirname "$0")/.."
+
+run() {
+    halluscope run "${@:2}" --out "$RUNS/$1"
+}
+
+quickstart() {
+    run quickstart quickstart --folds 5 --llm.dtype bfloat16
+}
+
+layers() {
+    halluscope layers "$RUNS/quickstart"
+}
+
+labellers() {
+    mkdir -p "$RUNS"
+    # It reads nq301/ and truthfulqa/.
+    python benchmarks/labellers.py "$DATA" --labellers '[match, similarity, entailment, auto]' \
+        --truthfulqa 384 --pairs "$RUNS/pairs.jsonl"
+    pytest -n0 -qs tests/labels/test_match_cases.py
+}
+
+questions() {
+    run questions qa --data "$DATA/nq-open/NQ-open.dev.jsonl" --limit 1500 --folds 5 \
+        --llm.dtype bfloat16
+}
+
+wikipedia() {
+    run wikipedia mind-en --data "$DATA/wikipedia-en" "${SMALL[@]}" --limit 2000 --folds 5 \
+        --llm.dtype bfloat16
+}
+
+transfer() {
+    halluscope transfer "$RUNS"/{quickstart,questions,wikipedia} --out "$RUNS/transfer"
+}
+
+helm() {
+    run helm helm --data "$DATA/helm" "${SMALL[@]}" --folds 5 --llm.dtype bfloat16
+}
+
+images() {
+    run images vqa --data "$DATA/coco/questions.jsonl" --folds 5 --llm.dtype bfloat16
+}
+
+bounds() {
+    pytest -n0 -qs tests/evaluation/test_risk_bound.py
+    pytest -n0 -qs tests/pipeline/stages/test_unseen_rows.py -k mixed_in
+}
+
+general() {
+    run general general --examples.public "$DATA" --evaluation.leave_out_categories true \
+        --llm.dtype float32
+    python benchmarks/adapting.py "$RUNS/general"
+}
+
+grounded() {
+    run grounded grounded --data "$DATA/ragtruth" --examples.format ragtruth --folds 5 \
+        --llm.dtype float32
+}
+
+guard() {
+    run guard guard --llm.dtype float32
+}
+
+shift
+for section in "${@:-${SECTIONS[@]}}"; do
+    if [[ " ${SECTIONS[*]} " != *" $section "* ]]; then
+        echo "There is no section $section. Give any of: ${SECTIONS[*]}" >&2
+        exit 1
+    fi
+    "$section"
+done
