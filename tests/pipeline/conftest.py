@@ -18,7 +18,7 @@ from tests.runs import (
 def undrawn_plots():
     """Drawing the report's plots is a third of a small run's time. The report's tests draw them."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("halluscope.report.page._data_url", lambda _figure: "")
+        patch.setattr("halluscope.report.page.inline_svg", lambda _figure, name: name)
         yield
 
 

@@ -226,7 +226,9 @@ def test_too_few_persona_pairs_are_reported_and_the_guard_only_refuses(copied):
     assert "only 0 of 100 pairs" in steering["notes"][0]
     paths = steering["arms"]["policy"]["paths"]
     assert paths["steer"] == 0 < paths["refuse"]
-    assert "Do not steer" in (copied / "report.html").read_text()
+    page = (copied / "report.html").read_text()
+    assert "There was no vector to steer with" in page
+    assert not any(words in page for words in ("Do not steer", "random direction"))
 
 
 def test_the_persona_vector_is_the_mean_difference_over_the_first_tokens(copied, monkeypatch):

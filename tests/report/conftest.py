@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from halluscope.data.record import Example
 from halluscope.evaluation.summary import aurocs, breakdown, operating_points, summarise
+from halluscope.report.marked import Scored
 
 POOLINGS = ("answer_mean", "answer_last", "prompt_last", "image_last")
 
@@ -13,6 +15,11 @@ def held_out(count):
     generator = np.random.default_rng(count)
     labels = generator.integers(2, size=count)
     return labels, expit(2 * (2 * labels - 1 + generator.normal(size=count)))
+
+
+def scored(labels, risks, response="An answer.", **more):
+    rows = [Example(id=str(n), question=f"Q{n}", response=response) for n in range(len(labels))]
+    return Scored(rows, np.array(labels), np.array(risks), **more)
 
 
 def evaluation(count):

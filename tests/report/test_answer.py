@@ -1,11 +1,11 @@
+import re
 from io import StringIO
 
 import pytest
 from rich.console import Console
 
 from halluscope import Forecast, Reply, ScoredSpan, Sentence, Token
-from halluscope.report.answer import coloured, show_answer
-from halluscope.report.colours import BANDS
+from halluscope.report.answer import show_answer
 
 
 def tokens_of(*pieces):
@@ -36,7 +36,7 @@ def test_a_file_gets_the_answer_once_then_its_sentences_and_verdict():
     assert shown(tokens_of(("It is.", 0.1), (" So\nit is.", 0.8)), action="stop").splitlines() == [
         *("It is. So", "it is.", ""),
         *("0.10  It is.", "0.80  So it is."),
-        "Risk 0.80: flagged (threshold 0.50). Generation was stopped.",
+        "Risk 0.80: flagged, since it is over the threshold of 0.50. Generation was stopped.",
     ]
 
 
@@ -50,16 +50,11 @@ def test_a_forecast_comes_first():
     assert text.startswith("Risk before the first token: 0.80\n")
 
 
-def test_colour_follows_risk_but_never_splits_a_syllable():
-    text = coloured(tokens_of(("a", 0.0), ("क", 0.3), ("ि", 1.0)))
-    spans = [(text.plain[span.start : span.end], span.style) for span in text.spans]
-    assert spans == [("a", f"black on {BANDS[0.25]}"), ("कि", f"black on {BANDS[1]}")]
-
-
-def test_a_terminal_gets_colours_and_their_legend():
-    text = shown(tokens_of(("Z", 0.9)), terminal=True)
-    assert "48;2;241;163;64mZ" in text
-    assert "Risk so far" in text
+def test_only_flagged_words_are_coloured_and_never_half_a_syllable():
+    tokens, orange = tokens_of(("a ", 1.0), ("क", 0.3), ("ि", 0.1)), "48;2;241;163;64m"
+    assert orange not in shown(tokens, terminal=True)
+    text = shown(tokens, terminal=True, spans=(ScoredSpan(start=3, end=4, risk=0.9),))
+    assert re.findall(f"{orange}([^\x1b]*)", text) == ["कि"]
 
 
 @pytest.mark.parametrize("terminal", [False, True])

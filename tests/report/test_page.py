@@ -1,63 +1,97 @@
 import re
+from base64 import b64decode
 from html import escape
+from io import BytesIO
 
 import numpy as np
+import pytest
+from PIL import Image
 
-from halluscope import ScoredSpan
+from halluscope import Score, ScoredSpan
 from halluscope.data.record import Example, Span
 from halluscope.live.marks import Marks
-from halluscope.report.mistakes import mistake_tables
-from halluscope.report.page import Scored, render_comparison, render_report
-from halluscope.report.thresholds import threshold_verdict
+from halluscope.report.fragments import result_html, scores_html
+from halluscope.report.marked import Scored, listings
+from halluscope.report.page import About, render_comparison, render_report
+from halluscope.report.thresholds import Choices
+from tests.report.conftest import held_out, scored
 
 MARKUP = "<b>हिन्दी</b> & {{ 1 + 1 }}"
-
-
-def scored(labels, risks, response="An answer."):
-    rows = [Example(id=str(n), question=f"Q{n}", response=response) for n in range(len(labels))]
-    return Scored(rows, np.array(labels), np.array(risks))
+ABOUT = About("A title", {"Command": "halluscope run qa"})
 
 
 def test_the_page_leads_with_the_verdict_and_loads_nothing(metrics, rows):
-    page = render_report(metrics, scored(*rows), {"Command": "halluscope run qa"})
+    page = render_report(metrics, scored(*rows), ABOUT)
     order = [
-        metrics["cross_validated"]["verdict"],
-        "Flagging risks above 0.50",
-        *("ROC curve", "Precision and recall", "Reliability diagram", "Risk and coverage"),
-        *("AUROC by layer", "By source", "most confident mistakes", "halluscope run qa"),
+        *("<title>A title", "What should I do?", metrics["cross_validated"]["verdict"]),
+        *("Flagging risks above 0.500", "halluscope run qa", "Contents", "Tolerated"),
+        *("most sure and wrong", "ROC curve", "By source", "AUROC by layer"),
+        *("mean 0.910", "40 abstentions were left out."),
     ]
     assert sorted(order, key=page.index) == order
-    assert re.findall(r'(?:src|href)="([^,"]*)', page) == ["data:image/png;base64"] * 5
+    targets = set(re.findall(r'(?:src|href)="([^"]*)', page))
+    assert targets <= {f"#{name}" for name in re.findall(r' id="([^"]*)', page)}
+    assert "#choose-a-threshold" in targets
 
 
-def test_the_verdict_counts_what_the_threshold_catches_and_costs(metrics, rows):
-    labels, flagged = rows[0], rows[1] > 0.5
-    caught, cost = flagged[labels == 1].mean(), flagged[labels == 0].mean()
-    verdict = threshold_verdict(metrics)
-    assert f"catches {caught:.0%} of the wrong answers and costs {cost:.0%}" in verdict
-    assert f"that pass, {labels[~flagged].mean():.0%} are wrong" in verdict
+def test_thresholds_are_chosen_on_validation_rows_and_measured_on_the_others(rows):
+    (labels, risks), (others, their_risks) = held_out(300), rows
+    choices = Choices.of(scored(others, their_risks, validation=(labels, risks)), 0.5)
+    point = choices.by_tolerance[10]
+    threshold = point["threshold"]
+    assert labels[risks <= threshold].mean() <= 0.1
+    assert all(labels[risks <= higher].mean() > 0.1 for higher in risks[risks > threshold])
+    passes = their_risks <= threshold
+    assert point["passed"]["value"] == pytest.approx(passes.mean())
+    assert point["wrong_if_passed"]["value"] == pytest.approx(others[passes].mean())
+    turned = Choices.of(scored(1 - others, their_risks, validation=(labels, risks)), 0.5)
+    assert turned.by_tolerance[10]["threshold"] == threshold
+    (shown,) = (choice for choice in turned.for_script() if choice["percent"] == 10)
+    assert shown["text"].startswith("The test missed your 10%.")
+
+
+def test_a_tolerance_that_no_threshold_meets_gets_none():
+    choices = Choices.of(scored(np.arange(100) % 2, np.linspace(0, 1, 100)), 0.5)
+    assert choices.by_tolerance[20] is None
+    assert choices.by_tolerance[50]["threshold"] == 1
 
 
 def test_the_most_confident_mistakes_come_first():
-    held_out = scored([1, 1, 1, 0, 0, 0], [0.4, 0.1, 0.9, 0.6, 0.8, 0.2])
-    tables = mistake_tables(held_out.rows, held_out.labels, held_out.risks, 0.5)
-    assert [[row[0] for row in table.rows] for table in tables] == [["1", "0"], ["4", "3"]]
+    found = listings(scored([1, 1, 1, 0, 0, 0], [0.4, 0.1, 0.9, 0.6, 0.8, 0.2]), 0.5)
+    assert [[answer.row.id for answer in kind.answers] for kind in found] == [
+        ["1", "0"],
+        ["4", "3"],
+    ]
 
 
-def test_a_token_probes_marks_stand_against_the_labelled_spans_and_stay_text(metrics):
+def test_mistakes_show_their_passages_and_image_and_count_the_others(one_class_metrics, tmp_path):
+    Image.new("RGB", (900, 300), "red").save(image := tmp_path / "red.png")
+    rows = [
+        Example(id="0", question="Q", response="A", image=str(image)),
+        Example(id="1", question="Q", response="A", image=str(tmp_path / "gone.png")),
+        *[Example(id="2", question="Q", response="A", passages=("What the source says",))] * 7,
+    ]
+    page = render_report(
+        one_class_metrics, Scored(rows, np.ones(9), np.arange(9)[::-1] / -20), ABOUT
+    )
+    assert page.count("What the source says") == 3
+    assert "4 more are not shown" in page
+    (shown,) = re.findall(r'<img src="data:image/jpeg;base64,([^"]*)', page)
+    assert Image.open(BytesIO(b64decode(shown))).size == (360, 120)
+
+
+def test_a_token_probes_marks_stand_against_the_labelled_spans_and_stay_text(one_class_metrics):
     text = "<i> दिल्ली"
     row = Example(id="0", question=MARKUP, passages=(MARKUP,), response=text, spans=(Span(0, 5),))
     flagged = (ScoredSpan(start=3, end=len(text), risk=0.9),)
     sentences = (ScoredSpan(start=0, end=len(text), risk=0.87, passage=0),)
-    risks = np.linspace(0.05, 0.95, 10)
+    risks = np.linspace(0.05, 0.95, 12)
     marks = [Marks(risk, sentences, flagged) for risk in risks]
-    metrics["sentences"] = {key: metrics[key] for key in ("auroc", "calibration_error")}
-    page = render_report(metrics, Scored([row] * 10, np.ones(10), risks, marks), {})
+    page = render_report(one_class_metrics, Scored([row] * 12, np.ones(12), risks, marks), ABOUT)
     assert "<u>&lt;i&gt;</u><mark><u> दि</u></mark><mark>ल्ली</mark>" in page
     assert "<b>हिन्दी" not in page
-    titles = ["Sentence risks", "and flagged (4 of 5)", "and passed (4 of 5)"]
-    assert sorted(titles, key=page.index) == titles
-    assert page.count(">0.87<") == page.count("<summary>Passage 1<") == 8
+    assert all(f"{title} (6)" in page for title in ("that passed", "that were caught"))
+    assert page.count(">0.87<") == page.count("<summary>Passage 1<") == 10
 
 
 def test_users_and_models_text_stays_text(metrics):
@@ -66,19 +100,38 @@ def test_users_and_models_text_stays_text(metrics):
         "auroc": metrics["auroc"],
         "hallucinated": 0.5,
     }
-    page = render_report(metrics, scored([1], [0.1], MARKUP), {"Command": MARKUP})
-    assert "<b>" not in page
-    assert page.count(escape(MARKUP)) == 5
+    about = About(MARKUP, {"Command": MARKUP}, reproduce={"config.yaml": MARKUP})
+    page = render_report(metrics, scored([1], [0.1], MARKUP), about)
+    assert "<b>हिन्दी" not in page
+    assert page.count(escape(MARKUP)) == 8
 
 
-def test_one_class_gives_a_page_without_plots(one_class_metrics):
-    page = render_report(one_class_metrics, scored([1] * 6, [0.7] * 6), {})
+def test_one_class_gives_a_page_without_plots_or_thresholds(one_class_metrics):
+    page = render_report(one_class_metrics, scored([1] * 6, [0.7] * 6), ABOUT)
     assert "too few correct answers" in page
-    assert "<img" not in page
+    assert not any(part in page for part in ("<svg", "Choose a threshold"))
 
 
 def test_several_runs_share_a_page_each_with_its_verdict(metrics, one_class_metrics):
-    page = render_comparison({"<b>first": metrics, "second": one_class_metrics})
-    order = ["<h2>&lt;b&gt;first", metrics["cross_validated"]["verdict"], "<h2>second", "too few"]
+    page = render_comparison({"<i>पहला": metrics, "second": one_class_metrics})
+    order = [
+        '1">&lt;i&gt;पहला</h2>',
+        metrics["cross_validated"]["verdict"],
+        "second</h2>",
+        "too few",
+    ]
     assert sorted(order, key=page.index) == order
-    assert "<b>" not in page
+    assert "<i>" not in page
+    assert "&lt;i&gt;पहला</text>" in page
+
+
+def test_a_notebooks_fragments_style_only_themselves_and_run_no_script(metrics, rows):
+    row = Example(id="0", question=MARKUP, response="An answer.")
+    listed = scores_html([row] * 12, [Score(id="0", risk=0.5004, flagged=True)] * 12, 0.5)
+    assert "Risk 0.5004: flagged, since it is over the threshold of 0.5000" in listed
+    assert "2 more" in listed
+    for fragment in (listed, result_html(metrics, scored(*rows))):
+        style = re.search("<style>(.*?)</style>", fragment, re.S)[1]
+        selectors = re.findall(r"(?:^|[{}])\s*([^{};]+?)\s*\{", style)
+        assert all(selector.startswith((".halluscope", "@container")) for selector in selectors)
+        assert not any(part in fragment for part in ("<script", "<b>हिन्दी"))

@@ -2,10 +2,13 @@ from io import BytesIO
 
 import numpy as np
 import pytest
+from matplotlib.font_manager import fontManager
 
 from halluscope.errors import HalluscopeError
-from halluscope.report.curves import reliability_plot, roc_plot
-from halluscope.report.plots import layer_plot, matrix_plot
+from halluscope.report.plots.curves import reliability_plot, roc_plot
+from halluscope.report.plots.figures import as_typed, save_plot
+from halluscope.report.plots.results import cost_plot, coverage_plot, layer_plot, matrix_plot
+from tests.report.results import actions, steering
 
 
 def drawn(figure):
@@ -21,7 +24,7 @@ def test_the_layer_plot_draws_cross_validated_curves_and_their_rivals(metrics):
     assert lines["prompt_last"].tolist() == [[k, values[f"prompt_last@{k}"]] for k in (8, 15, 22)]
     assert lines["chosen on validation"].tolist() == [[22, values["answer_mean@22"]]]
     assert lines["vision_mean"][0, 1] == values["vision_mean"]
-    best = lines["best baseline:\nminimum log-probability"]
+    best = lines["minimum log-probability"]
     assert best[0, 1] == folded["baselines"]["min_logprob"]["value"]
     assert len(axes.collections) == 4
 
@@ -52,3 +55,36 @@ def test_the_area_under_the_roc_plot_is_the_reported_auroc(metrics, rows):
 def test_the_reliability_plot_has_a_point_for_each_bin_with_rows():
     axes = drawn(reliability_plot([0, 1, 1], [0.25, 0.25, 1.0]))
     assert [line.get_xydata().tolist() for line in axes.lines[1:]] == [[[0.25, 0.5]], [[1, 1]]]
+
+
+def test_the_ring_on_a_curve_is_the_reported_recall_at_the_threshold(metrics, rows):
+    result = metrics["cross_validated"]
+    recalls = [result[f"recall_{name}"]["value"] for name in ("correct", "hallucinated")]
+    ((across, up),) = drawn(roc_plot(*rows, 0.5)).lines[-1].get_xydata()
+    assert [1 - across, up] == pytest.approx(recalls)
+
+
+@pytest.mark.filterwarnings("error")
+def test_devanagari_is_drawn_on_a_machine_without_a_font_for_it(matrix, tmp_path, monkeypatch):
+    """matplotlib warns of each letter that it draws as a box."""
+    own = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
+    monkeypatch.setattr(fontManager, "ttflist", own)
+    as_typed.cache_clear()
+    matrix["names"][0] = "हिन्दी प्रश्न"
+    save_plot(matrix_plot(matrix), tmp_path / "transfer.png")
+    as_typed.cache_clear()
+
+
+def test_the_coverage_plot_leaves_out_arms_that_were_not_tried():
+    labels = {line.get_label() for line in drawn(coverage_plot(steering(refused=range(9)))).lines}
+    assert labels == {"refusing the riskiest", "refusing at random", "untouched", "the guard"}
+
+
+def test_the_cost_plot_has_each_gate_beside_its_controls_and_the_policy():
+    found = actions()
+    lines = drawn(cost_plot(found)).lines
+    points = [line.get_xydata().tolist() for line in lines]
+    for order in ("gate", "logprob", "random"):
+        curve = found["tried"]["escalate"]["curves"][order]
+        assert [[point["cost"], point["accuracy"]] for point in curve] in points
+    assert all(point in points for point in ([[1, 0.5]], [[5.7, 0.7]], [[2.7, 0.62]]))

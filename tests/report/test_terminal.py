@@ -5,7 +5,7 @@ from rich.console import Console
 
 from halluscope.report.tables import interval
 from halluscope.report.terminal import print_layers, print_matrix, print_result
-from halluscope.report.thresholds import threshold_verdict
+from halluscope.report.verdict import verdict_lines
 
 
 def printed(function, value):
@@ -31,40 +31,25 @@ def test_both_evaluations_and_the_cost_share_a_line_of_80_columns(metrics):
     assert "…" not in text
 
 
-def test_the_verdicts_come_last_with_the_cross_validated_one_first(metrics):
-    text = " ".join(printed(print_result, metrics).split())
-    _, rest = text.split(metrics["cross_validated"]["verdict"])
-    assert rest == f" {threshold_verdict(metrics)} Test split: {metrics['verdict']}"
-
-
-def test_prefixes_seeds_and_notes_are_shown(metrics):
-    text = printed(print_result, metrics)
-    assert text.index("\n25%") < text.index("\n100%")
-    assert "mean 0.910" in text
-    assert "40 abstentions were left out." in text
-
-
-def test_five_candidates_are_listed_in_validation_order(metrics):
-    lines = printed(print_result, metrics).splitlines()
-    listed = [line.split()[0] for line in lines if line.startswith(("answer_", "prompt_"))]
-    assert listed[:5] == list(metrics["candidates"])[:5]
-    assert not any(line.startswith("prompt_") for line in lines)
+def test_a_result_is_its_verdict_and_one_table(metrics):
+    verdict, table = printed(print_result, metrics).split("AUROC with 95% intervals")
+    assert verdict.split() == " ".join(verdict_lines(metrics)).split()
+    assert table.count("─\n") == 1
 
 
 def test_undefined_figures_are_explained(one_class_metrics):
     text = printed(print_result, one_class_metrics)
     assert line_starting(text, "probe") == "probe n/a (1)"
     assert "(1) no correct answers" in text
-    assert "an interval needs 5 groups" in text
     assert "compared no features" in printed(print_layers, one_class_metrics)
 
 
 @pytest.mark.parametrize("text", ["[/bold] [red]x :smile:", "हिन्दी"])
 def test_users_text_is_printed_as_it_is(metrics, text):
-    metrics |= {"model": text, "notes": [text + "\x1b[2J"]}
+    metrics |= {"caveats": [text + "\x1b[2J"]}
     metrics["baselines"][text] = metrics["auroc"]
     output = printed(print_result, metrics)
-    assert output.count(text) == 3
+    assert output.count(text) == 2
     assert "\x1b" not in output
 
 

@@ -12,6 +12,7 @@ from jsonargparse.typing import PositiveFloat, PositiveInt
 
 from halluscope.cli.parsing import SettingsParser
 from halluscope.cli.using import detector_from, probe_parser
+from halluscope.data.sources import ExampleSettings, load_examples
 from halluscope.errors import HalluscopeError
 from halluscope.features.feedback import MAX_ROWS, FeedbackStore
 from halluscope.live.detector import provenance_of
@@ -21,6 +22,7 @@ from halluscope.serve.worker import Worker
 logger = logging.getLogger(__name__)
 
 KEY_VARIABLE = "HALLUSCOPE_API_KEY"
+EXAMPLES = 5
 EXTRAS = {"serve": ("fastapi", "uvicorn", "prometheus_client"), "demo": ("gradio",)}
 
 
@@ -78,17 +80,21 @@ def serve(arguments: Sequence[str]) -> None:
 
 
 def demo(arguments: Sequence[str]) -> None:
-    """Open a page that shows the guarded and the unguarded answer, coloured by risk."""
-    options = _parser("demo", demo.__doc__, port=7860).parse_args(arguments)
+    """Open a page that shows the guarded and the unguarded answer, and explains their risk."""
+    parser = _parser("demo", demo.__doc__, port=7860)
+    parser.add_argument("--data", help="a file of input rows, a few of which become the examples")
+    options = parser.parse_args(arguments)
     _require_extra("demo")
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     from halluscope.serve.demo import launch_demo
 
+    sample = ExampleSettings(options.data, limit=EXAMPLES)
+    examples = list(load_examples(sample, seed=0)) if options.data else []
     with _bound(options.host, options.port) as listener:
         port = listener.getsockname()[1]
     worker = Worker(detector_from(options), options.max_context)
     try:
-        launch_demo(worker, options.host, port)
+        launch_demo(worker, options.host, port, examples)
     finally:
         worker.close()
 

@@ -8,8 +8,10 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
+from rich.text import Text
 
 from halluscope.cli.parsing import VerbParser
 from halluscope.data.record import Example
@@ -27,13 +29,13 @@ from halluscope.pipeline.config.recipes import (
     shipped_recipes,
 )
 from halluscope.pipeline.folder import swap
+from halluscope.pipeline.results.about import shown
 from halluscope.pipeline.run import Run, adopt, open_run
 from halluscope.pipeline.stages import extract as extract_stage
 from halluscope.pipeline.stages import generate as generate_stage
 from halluscope.pipeline.stages import label as label_stage
-from halluscope.report.histogram import print_scores
-from halluscope.report.tables import breakdown_tables
-from halluscope.report.terminal import print_layers, print_result, print_table
+from halluscope.report.guard import guard_acts
+from halluscope.report.terminal import print_result, print_scores
 from halluscope.storage import read_jsonl
 
 logger = logging.getLogger(__name__)
@@ -68,22 +70,13 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def run_and_print(config: Config) -> None:
-    console = Console()
-    metrics, settings = verbs.complete(config), config.settings
-    if any(name.startswith("image_last") for name in metrics.get("candidates", ())):
-        print_layers(metrics, console)
-    if "vision_mean" in metrics.get("candidates", ()) or "scenarios" in settings.examples.format:
-        for table in breakdown_tables(metrics):
-            print_table(table, console)
-        console.print()
+    console, metrics = Console(), verbs.complete(config)
     print_result(metrics, console)
-    if not (config.out / "metrics.json").exists():
-        return  # A trial leaves nothing to go on from.
-    console.print("\nNext:")
-    for command in _next_commands(config):
-        console.print(
-            f"  {shlex.join(command)}", markup=False, highlight=False, emoji=False, soft_wrap=True
-        )
+    # A trial leaves nothing to go on from.
+    if (config.out / "metrics.json").exists():
+        command = shlex.join(["halluscope", *_next_command(config, metrics)])
+        lines = f"\nThe rest is in {shown(config.out / 'report.html')}\nNext: {command}"
+        console.print(Text(lines), soft_wrap=True)
 
 
 def generate(arguments: Sequence[str]) -> None:
@@ -213,26 +206,17 @@ def _export_halp(started: Run, rows: Sequence[Example], path: Path) -> None:
         raise HalluscopeError(f"{path} exists, and holds something else. Name a new file.")
 
 
-def shown(path: Path) -> str:
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
-
-
-def _next_commands(config: Config) -> list[list[str]]:
-    out, settings, commands = config.out, config.settings, []
-    if not settings.features.file:
-        row = next(read_jsonl(out / "examples.jsonl"))
-        probe = shown(out / ("guard.ckpt" if settings.steering.enabled else "probe.ckpt"))
-        question = row["question"] if len(row["question"]) < 100 else "YOUR QUESTION"
-        image = ["--image", row["image"]] if "image" in row else []
-        question = question if question.isprintable() else "YOUR QUESTION"
-        # A question would be asked here without its passages.
-        commands += [] if "context" in row else [["halluscope", "ask", probe, question, *image]]
-        commands.append(["halluscope", "score", probe, "--data", shown(out / "answers.jsonl")])
-    if settings.steering.enabled:
-        arms = [shown(out / name) for name in ("baseline.jsonl", "guarded.jsonl")]
-        commands.append(["halluscope", "compare", *arms])
-    elif not (
-        settings.evaluation.folds or settings.start.checkpoint or settings.steering.gate != "probe"
-    ):
-        commands.append(["halluscope", "run", shown(out), "--folds", "5"])
-    return [*commands, ["tensorboard", "--logdir", shown(out / "tensorboard")]]
+def _next_command(config: Config, metrics: dict[str, Any]) -> list[str]:
+    out, settings = config.out, config.settings
+    can_fold = not (settings.evaluation.folds or settings.start.checkpoint)
+    if metrics["conclusion"] == "too_few" and can_fold and not settings.steering.enabled:
+        return ["run", shown(out), "--folds", "5"]
+    checkpoint = shown(out / ("guard.ckpt" if guard_acts(metrics) else "probe.ckpt"))
+    if settings.features.file:
+        return ["info", checkpoint]
+    row = next(read_jsonl(out / "examples.jsonl"))
+    if "context" in row:  # A question would be asked here without its passages.
+        return ["score", checkpoint, "--data", shown(out / "answers.jsonl")]
+    is_typable = len(row["question"]) < 100 and row["question"].isprintable()
+    image = ["--image", row["image"]] if "image" in row else []
+    return ["ask", checkpoint, row["question"] if is_typable else "YOUR QUESTION", *image]

@@ -16,8 +16,9 @@ from halluscope.pipeline.layers import compare_layers
 from halluscope.pipeline.results.metrics import FORMAT_VERSION
 from halluscope.pipeline.transfer import measure_transfer
 from halluscope.report.page import render_comparison
-from halluscope.report.plots import runs_plot, save_plot
-from halluscope.report.runs import run_summary, runs_table
+from halluscope.report.plots.figures import save_plot
+from halluscope.report.plots.results import runs_plot
+from halluscope.report.studies import run_summary, runs_table
 from halluscope.report.terminal import print_layers, print_matrix, print_table
 from halluscope.storage import write_json, write_text
 

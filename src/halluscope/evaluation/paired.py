@@ -20,7 +20,7 @@ def still_wrong(baseline: np.ndarray, treated: np.ndarray) -> np.ndarray:
 def compare_outcomes(
     baseline: ArrayLike, treated: ArrayLike, groups: ArrayLike, seed: int = 0
 ) -> dict[str, Any]:
-    """Counts, and three ratios with intervals that resample whole groups of pairs."""
+    """Counts, and ratios with intervals that resample whole groups of pairs."""
     before, after = np.asarray(baseline), np.asarray(treated)
     right_before, right_after = before == "correct", after == "correct"
     wrong_before, wrong_after = before == "hallucinated", still_wrong(before, after)
@@ -28,12 +28,24 @@ def compare_outcomes(
         "relative_error_reduction": "the baseline has no errors",
         "wrong_reduction": "the baseline has no wrong answers",
         "correct_retained": "the baseline has no correct answers",
+        "wrong_reduction_by_chance": "the baseline has no answers",
+        "wrong_reduction_over_chance": "the baseline has no wrong answers",
     }
+    cut = ratio(_change(wrong_after, wrong_before), wrong_before)
+    answered = right_before | wrong_before
+    given_up = ratio(_change(right_after | wrong_after, answered), answered)
+
+    def by_chance(weights: np.ndarray) -> np.ndarray:
+        """Withholding a share of the answers at random cuts that share of the wrong ones."""
+        return given_up(weights).clip(min=0)
+
     resampled = bootstrap(
         {
             "relative_error_reduction": ratio(_change(right_before, right_after), ~right_before),
-            "wrong_reduction": ratio(_change(wrong_after, wrong_before), wrong_before),
+            "wrong_reduction": cut,
             "correct_retained": ratio(right_after, right_before),
+            "wrong_reduction_by_chance": by_chance,
+            "wrong_reduction_over_chance": lambda weights: cut(weights) - by_chance(weights),
         },
         groups,
         seed,

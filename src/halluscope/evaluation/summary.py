@@ -1,6 +1,6 @@
 """A probe's result beside its baselines, in the form that metrics.json stores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,22 +80,27 @@ def aurocs(
 
 
 def operating_points(
-    labels: ArrayLike, risks: ArrayLike, groups: ArrayLike, own: float, seed: int = 0
+    labels: ArrayLike,
+    risks: ArrayLike,
+    groups: ArrayLike,
+    own: float,
+    seed: int = 0,
+    others: Iterable[float] = THRESHOLDS,
 ) -> list[dict[str, Any]]:
-    """What flagging above each of a few thresholds, and above the probe's `own`, would do."""
-    positive, points = np.asarray(labels, dtype=bool), []
-    for threshold in sorted({*THRESHOLDS, own}):
-        flags = np.asarray(risks) > threshold
-        shares = {
-            "caught": statistics.share(flags, among=positive),
-            "false_alarms": statistics.share(flags, among=~positive),
-            "passed": statistics.share(~flags, among=np.ones_like(positive)),
-            "wrong_if_passed": statistics.share(positive, among=~flags),
+    """What flagging above the probe's `own` threshold, and above each of the `others`, would do."""
+    positive, shares = np.asarray(labels, dtype=bool), {}
+    points: dict[float, Any] = {cut: {"threshold": cut} for cut in sorted({*others, own})}
+    for cut in points:
+        flags = np.asarray(risks) > cut
+        shares |= {
+            (cut, "caught"): statistics.share(flags, among=positive),
+            (cut, "false_alarms"): statistics.share(flags, among=~positive),
+            (cut, "passed"): statistics.share(~flags, among=np.ones_like(positive)),
+            (cut, "wrong_if_passed"): statistics.share(positive, among=~flags),
         }
-        found = bootstrap(shares, groups, seed).items()
-        estimates = {name: share.estimate("no such answers").to_json() for name, share in found}
-        points.append({"threshold": threshold, **estimates})
-    return points
+    for (cut, name), share in bootstrap(shares, groups, seed).items():
+        points[cut][name] = share.estimate("no such answers").to_json()
+    return list(points.values())
 
 
 def breakdown(

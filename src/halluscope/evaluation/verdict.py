@@ -57,7 +57,7 @@ def shortage(labels: np.ndarray, groups: np.ndarray) -> str | None:
 
 def conclude(auroc: Estimate, best: str | None, advantage: Estimate) -> tuple[Conclusion, str]:
     """Judge the probe against the baseline `best`, or against chance if there is none."""
-    against_chance = _side(auroc, CHANCE)
+    against_chance = side_of(auroc, CHANCE)
     if best is None:
         relation = {"better": "beats", "worse": "is worse than"}.get(
             against_chance, "cannot be told apart from"
@@ -69,7 +69,7 @@ def conclude(auroc: Estimate, best: str | None, advantage: Estimate) -> tuple[Co
 
     baseline = f"the best baseline, {baseline_title(best)}"
     difference = f"the AUROC difference is {_figures(advantage, '+.3f')}"
-    side = _side(advantage, 0)
+    side = side_of(advantage, 0)
     if side == "worse":
         return side, f"The probe is worse than {baseline}: {difference}."
     if side != "better":
@@ -82,7 +82,8 @@ def conclude(auroc: Estimate, best: str | None, advantage: Estimate) -> tuple[Co
     return side, f"The probe beats {baseline}: {difference}."
 
 
-def _side(estimate: Estimate, level: float) -> Conclusion:
+def side_of(estimate: Estimate, level: float) -> Conclusion:
+    """Whether the whole interval lies above the level, or below it."""
     if estimate.low is not None and estimate.low > level:
         return "better"
     if estimate.high is not None and estimate.high < level:

@@ -9,7 +9,8 @@ from halluscope.pipeline.results.held_out import train_on_each
 from halluscope.pipeline.results.metrics import FORMAT_VERSION
 from halluscope.pipeline.stages.extract import feature_table
 from halluscope.pipeline.verbs import studied
-from halluscope.report.plots import layer_plot, save_plot
+from halluscope.report.plots.figures import save_plot
+from halluscope.report.plots.results import layer_plot
 from halluscope.storage import write_json
 
 TEXT_FEATURES = ("prompt_last@*", "answer_last@*", "answer_mean@*")

@@ -24,7 +24,8 @@ from halluscope.pipeline.run import Run
 from halluscope.pipeline.stages.extract import feature_table
 from halluscope.pipeline.training import extra_probe
 from halluscope.pipeline.verbs import studied
-from halluscope.report.plots import matrix_plot, save_plot
+from halluscope.report.plots.figures import save_plot
+from halluscope.report.plots.results import matrix_plot
 from halluscope.storage import write_json
 
 FILES = ("transfer.json", "transfer.png")

@@ -1,4 +1,4 @@
-"""An answer in the terminal, coloured by risk as it arrives."""
+"""A live answer in words, for the terminal and the pages alike, and its showing in a terminal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,59 +7,78 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from halluscope.live.events import Event, Forecast, Reply, Token
-from halluscope.report.colours import BANDS, colour_of, graphemes
+from halluscope.live.events import Event, Forecast, Reply, RiskWarning, Token
+from halluscope.report.marked import MarkedAnswer, colour_of
+from halluscope.report.tables import told_apart
 
 UNPRINTABLE = regex.compile(r"[^\P{Cc}\n\t]")
-ENDINGS = {
-    "pass": "",
-    "steer": " The answer was steered.",
-    "stop": " Generation was stopped.",
-    "refuse": " The answer was withheld.",
+# For each action, its name and what it means.
+ACTIONS = {
+    "pass": ("Answered", ""),
+    "steer": (
+        "Steered",
+        "A steering vector nudged the model towards caution. The risk is from before that.",
+    ),
+    "stop": ("Stopped", "Generation was stopped."),
+    "refuse": ("Withheld", "The answer is held back, because its risk was too high."),
+    "retry": ("Retried", "Several answers were sampled, and the best of them was kept."),
+    "rewrite": ("Rewritten", "Risky sentences were written again."),
+    "retrieve": ("Retrieved", "Passages were looked up, and the model answered again from them."),
+    "escalate": ("Escalated", "The question was handed to a stronger model."),
 }
 
 
+def is_unreliable(warnings: Sequence[RiskWarning]) -> bool:
+    """An action that failed leaves the risk as good as it was."""
+    return any(warning.code != "action_failed" for warning in warnings)
+
+
+def risk_sentence(risk: float, threshold: float | None) -> str:
+    if threshold is None:
+        return f"Risk {risk:.2f}."
+    shown, limit = told_apart(risk, threshold)
+    state = "flagged, since it is over" if risk > threshold else "not flagged, since it is within"
+    return f"Risk {shown}: {state} the threshold of {limit}."
+
+
 def show_answer(events: Iterable[Event], threshold: float, console: Console) -> None:
-    tokens: list[Token] = []
+    pieces: list[str] = []
     # Redrawn by the clock and not by the token, since each drawing covers the whole answer.
     with Live(
         console=console,
         transient=True,
         refresh_per_second=10,
-        get_renderable=lambda: coloured(tokens[:]),
+        get_renderable=lambda: Text(UNPRINTABLE.sub(" ", "".join(pieces[:]))),
     ):
         for event in events:
             if isinstance(event, Forecast):
                 console.print(Text(f"Risk before the first token: {event.risk:.2f}"))
             elif isinstance(event, Token):
-                tokens.append(event)
+                pieces.append(event.text)
             elif isinstance(event, Reply):
                 reply = event
-    console.print(coloured(tokens) if tokens else Text(reply.response), soft_wrap=True)
+    console.print(_marked(reply), soft_wrap=True)
     console.print()
-    if len(reply.sentences) > 1:
-        for sentence in reply.sentences:
-            console.print(_line(sentence.risk, sentence.text), soft_wrap=True)
+    lines = []
+    # A probe that reads only the prompt gives every sentence the same risk.
+    if len({sentence.risk for sentence in reply.sentences}) > 1:
+        lines += [_line(sentence.risk, sentence.text) for sentence in reply.sentences]
     if reply.spans:
-        console.print(Text("Flagged words:", "bold"))
-        for span in reply.spans:
-            console.print(_line(span.risk, reply.response[span.start : span.end]), soft_wrap=True)
-    state = "flagged" if reply.flagged else "not flagged"
-    summary = f"Risk {reply.risk:.2f}: {state} (threshold {threshold:.2f}).{ENDINGS[reply.action]}"
-    console.print(Text(summary, "bold"))
-    for warning in reply.warnings:
-        console.print(Text(warning.message, "yellow"), soft_wrap=True)
-    if tokens and console.color_system:
-        legend = [(f" up to {bound:.2f} ", f"black on {colour}") for bound, colour in BANDS.items()]
-        console.print(Text.assemble("Risk so far: ", *legend))
+        lines.append(Text("Flagged words:", "bold"))
+        lines += [_line(span.risk, reply.response[span.start : span.end]) for span in reply.spans]
+    lines += [Text(warning.message, "yellow") for warning in reply.warnings]
+    summary = f"{risk_sentence(reply.risk, threshold)} {ACTIONS[reply.action][1]}"
+    for line in (*lines, Text(summary.rstrip(), "bold")):
+        console.print(line, soft_wrap=True)
 
 
 def _line(risk: float, text: str) -> Text:
     return Text(f"{risk:.2f}  {' '.join(UNPRINTABLE.sub(' ', text).split())}")
 
 
-def coloured(tokens: Sequence[Token]) -> Text:
+def _marked(reply: Reply) -> Text:
+    """Only flagged words are coloured. A token's risk is that of the answer so far, not its own."""
     text = Text()
-    for grapheme, risk in graphemes(tokens):
-        text.append(UNPRINTABLE.sub(" ", grapheme), f"black on {colour_of(risk)}")
+    for piece, flagged, _ in MarkedAnswer.of_reply(reply).pieces:
+        text.append(UNPRINTABLE.sub(" ", piece), f"black on {colour_of(1)}" if flagged else "")
     return text

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,14 +10,19 @@ import yaml
 
 from halluscope.features.names import is_per_token
 from halluscope.probes.probe import Probe
-from halluscope.report import categories, guard, tables
+from halluscope.report import actions, categories, guard, tables
 from halluscope.report.tables import Json, Table
+from halluscope.report.verdict import verdict_lines
 
 KEPT_SCORES = (
     "auroc",
     *tables.METRIC_TITLES,
-    *("advantage", "baselines", "best_baseline", "counts", "verdict"),
-    *("threshold", "rows", "splits"),
+    *("advantage", "baselines", "best_baseline", "counts", "conclusion", "verdict"),
+    *("threshold", "rows", "splits", "caveats", "by_category", "spans", "sentences"),
+)
+KEPT_OF_ARMS = (
+    *("n", "paths", "baseline_outcomes", *guard.RATIO_TITLES),
+    *("wrong_reduction_by_chance", "wrong_reduction_over_chance"),
 )
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MARKUP = re.compile(r"[\\`*_<>\[\]|&~#$]")
@@ -24,13 +30,44 @@ _MARKUP = re.compile(r"[\\`*_<>\[\]|&~#$]")
 
 def stored_scores(metrics: Json, of_guard: bool) -> dict[str, Any]:
     """The part of a result that a checkpoint carries: its own test, and no row's text."""
-    scores = {key: metrics[key] for key in KEPT_SCORES}
-    scores |= {key: metrics[key] for key in ("by_category", "spans", "sentences") if key in metrics}
-    if of_guard:
-        arms = metrics["steering"]["arms"]
-        kept = ("n", *guard.RATIO_TITLES)
-        scores["arms"] = {name: {key: arm[key] for key in kept} for name, arm in arms.items()}
+    scores = _only(metrics, KEPT_SCORES)
+    if of_guard and (steering := metrics.get("steering")):
+        scores["arms"] = {name: _only(arm, KEPT_OF_ARMS) for name, arm in steering["arms"].items()}
+        scores["steering"] = _only(steering, ("steering_alone", "steering_minus", "tried"))
+    if of_guard and "actions" in metrics:
+        scores["actions"] = metrics["actions"]
     return scores
+
+
+def result_of(about: Json) -> Json | None:
+    """A checkpoint's scores in the shape of metrics.json, as verdicts and tables take them."""
+    if not (scores := about["scores"]):
+        return None
+    result = {**scores, "promise": about["promise"]}
+    if arms := scores.get("arms"):
+        policy = about["policy"]
+        steering = scores.get("steering") or _earlier_steering(arms, policy)
+        result["steering"] = {"arms": arms, "policy": policy, **steering}
+    if not guard.has_own_threshold(result):
+        result = {key: result[key] for key in result if key not in tables.AT_THRESHOLD}
+        result["threshold"] = None
+    return result
+
+
+def _earlier_steering(arms: Json, policy: Json) -> dict[str, Any]:
+    """An older guard stores its arms' ratios alone. Those that steered no row changed none."""
+    names = ("steering_alone", *guard.CONTROLS)
+    cuts = (arms[name]["wrong_reduction"] for name in names)
+    if any(cut["value"] or cut["low"] or cut["high"] for cut in cuts):
+        return {"steering_alone": policy}
+    idle = {
+        name: arm | {"paths": {"pass": arm["n"]}} for name, arm in arms.items() if name in names
+    }
+    return {"steering_alone": {**policy, "steer_above": 1.0}, "arms": {**arms, **idle}}
+
+
+def _only(found: Json, keys: Sequence[str]) -> dict[str, Any]:
+    return {key: found[key] for key in keys if key in found}
 
 
 def describe(probe: Probe) -> dict[str, Any]:
@@ -74,20 +111,29 @@ def card_facts(about: Json) -> dict[str, str | None]:
         + (", calibrated" if about["calibrated"] else ", not calibrated"),
         "Threshold": f"{about['threshold']:.3f}",
         "Policy": about["policy"] and guard.policy_text(about["policy"]),
-        "Promise": about["promise"] and about["promise"]["statement"],
+        "Data": scores and scores.get("data"),
         "Labeller": about["labeller"],
         **(tables.row_facts(scores) if scores else {}),
-        "Result": scores["verdict"] if scores else "Not tested. Run `halluscope test` on its run.",
     }
     return {name: text for name, text in facts.items() if text}
 
 
+def card_verdicts(about: Json) -> list[str]:
+    if result := result_of(about):
+        return verdict_lines(result)
+    promise = [about["promise"]["statement"]] if about["promise"] else []
+    return ["It has not been tested. Run `halluscope test` on its run.", *promise]
+
+
 def card_tables(about: Json) -> list[Table]:
-    if not (scores := about["scores"]):
+    if not (result := result_of(about)):
         return []
-    arms = [guard.ratio_table(scores["arms"])] if "arms" in scores else []
-    pooled = [tables.baseline_table(scores), tables.metric_table(scores)]
-    return [*arms, *pooled, *categories.category_tables(scores)]
+    found = [guard.effect_table(result)] if "steering" in result else []
+    found += [actions.policy_table(result["actions"])] if "actions" in result else []
+    found += [tables.baseline_table(result), tables.metric_table(result)]
+    # An F1 depends on the threshold.
+    found += categories.category_tables(result, with_f1=result["threshold"] is not None)
+    return tables.filled(*found)
 
 
 def model_card(about: Json, source: str) -> str:
@@ -112,6 +158,9 @@ def model_card(about: Json, source: str) -> str:
         f"# A halluscope {about['kind']}",
         "It tells from a language model's hidden states how likely an answer is to be wrong.",
         f"```python\nimport halluscope\n\n{use}\n```",
+        "## Verdict",
+        *map(_literal, card_verdicts(about)),
+        "## What it is",
         _markdown(["", ""], [[name, str(text)] for name, text in card_facts(about).items()]),
     ]
     for table in card_tables(about):

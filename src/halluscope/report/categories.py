@@ -6,17 +6,31 @@ from halluscope.report.tables import Json, Table, evaluations, leading
 AVERAGE = "average"
 
 
-def category_tables(metrics: Json, *, every_baseline: bool = True) -> list[Table]:
+def category_tables(metrics: Json, with_f1: bool = True) -> list[Table]:
     tables = []
     scope, result = leading(metrics, "by_category")
     if result and (found := result["by_category"])["average"]:
-        tables += [_aurocs(found, scope.lower()), _f1s(found, scope.lower())]
-        tables += [_averages(found, scope.lower())] if every_baseline else []
+        makers = (_aurocs, _f1s, _averages) if with_f1 else (_aurocs,)
+        tables += [make(found, scope.lower()) for make in makers]
     scope, result = leading(metrics, "spans")
     if result and result["spans"]["average"]:
         tables.append(_spans(result["spans"], scope.lower()))
     if results := evaluations(metrics, "sentences"):
         tables.append(_sentences({scope: result["sentences"] for scope, result in results.items()}))
+    return tables
+
+
+def breakdown_tables(metrics: Json) -> list[Table]:
+    title, result = leading(metrics, "breakdowns")
+    tables = []
+    for name, parts in result.get("breakdowns", {}).items():
+        if name == "category" and list(parts) == result.get("by_category", {}).get("averaged"):
+            continue  # The tables by category show them all.
+        table = Table(f"By {name} ({title.lower()})", [name, "AUROC", "Rows", "Hallucinated"])
+        for value, part in parts.items():
+            auroc = part["auroc"]
+            table.add(value, auroc, f"{auroc['n']:,}", f"{part['hallucinated']:.0%}")
+        tables.append(table)
     return tables
 
 

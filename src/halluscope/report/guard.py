@@ -1,16 +1,13 @@
-"""What a guard's evaluation and a comparison of two files show, as text and a plot."""
+"""What a guard does, and what its evaluation and a comparison of two files show."""
 
-from __future__ import annotations
+from typing import Any
 
-from itertools import cycle
-from typing import TYPE_CHECKING
+from halluscope.report import actions
+from halluscope.report.tables import Json, Table, filled, percentage
 
-from halluscope.report.plots import COLOURS, MARKERS, new_figure, with_legend
-from halluscope.report.tables import Json, Table, percentage
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
+CONTROLS = ("random_direction", "refusing_instead")
+BY_CHANCE = "By chance: what withholding as many answers at random would cut."
+ARM_TITLES = {"policy": "the guard"}
 RATIO_TITLES = {
     "wrong_reduction": "Wrong answers cut",
     "correct_retained": "Correct answers kept",
@@ -19,82 +16,125 @@ RATIO_TITLES = {
 OUTCOME_TITLES = ("Correct", "Wrong", "Abstained", "Unlabelled")
 
 
+def steers(policy: Json) -> bool:
+    has_vector = "layers" in policy and policy["alpha"] != 0
+    return has_vector and policy["steer_above"] < policy["refuse_above"]
+
+
+def acts(policy: Json) -> bool:
+    return bool(policy.get("rules")) or steers(policy) or policy["refuse_above"] < 1
+
+
+def guard_acts(metrics: Json) -> bool:
+    """Whether the checkpoint to use is the run's guard. One that passes every row adds nothing."""
+    found = metrics.get("steering") or metrics.get("actions")
+    return found is not None and acts(found["policy"])
+
+
+def has_own_threshold(metrics: Json) -> bool:
+    """Older results of a guard were counted at its probe's threshold, where it does not act."""
+    if metrics.get("threshold") is None:
+        return False
+    if not (steering := metrics.get("steering")) or not acts(policy := steering["policy"]):
+        return True
+    return abs(metrics["threshold"] - min(policy["steer_above"], policy["refuse_above"])) < 1e-6
+
+
 def policy_text(policy: Json) -> str:
+    if policy.get("rules"):
+        return f"{actions.policy_text(policy)}."
     steps = []
-    if _steers(policy):
+    if steers(policy):
         layers = ", ".join(map(str, policy["layers"]))
         passes = f"the first {policy['passes']} tokens" if policy["passes"] else "all tokens"
         curve = policy["curve"].replace("_", " ")
         steps.append(
-            f"steer above a risk of {policy['steer_above']:.3f} (`{policy['source']}` at layer "
-            f"{layers}, {curve} alpha {policy['alpha']:g}, {passes})"
+            f"steer above a risk of {policy['steer_above']:.3f} (the {policy['source']} vector "
+            f"at layer {layers}, {curve} alpha {policy['alpha']:g}, {passes})"
         )
     if policy["refuse_above"] < 1:
         steps.append(f"refuse above a risk of {policy['refuse_above']:.3f}")
     return "; ".join(steps or ["pass every row"]) + "."
 
 
-def guard_facts(steering: Json) -> dict[str, str]:
+def arm_title(name: str) -> str:
+    return ARM_TITLES.get(name, name.replace("_", " "))
+
+
+def measured_arms(steering: Json) -> dict[str, Json]:
+    """An arm that treated no row only repeats the untouched one, and is no measured tie."""
     return {
-        "Steering alone": policy_text(steering["steering_alone"]),
-        "Policy": policy_text(steering["policy"]),
+        name: arm
+        for name, arm in steering["arms"].items()
+        if name in ("untouched", "cautious_prompt") or arm.get("paths", {}).get("pass") != arm["n"]
     }
 
 
-def guard_tables(steering: Json) -> list[Table]:
-    arms = {name.replace("_", " "): arm for name, arm in steering["arms"].items()}
-    size = f"test split, n = {steering['arms']['untouched']['n']:,}"
-    counts = Table(f"Arms ({size})", ["", *OUTCOME_TITLES, "Steered", "Refused", "Coherent"])
-    changes = Table(
-        "Against the untouched arm", ["", *RATIO_TITLES.values(), "p, wrong", "p, correct"]
-    )
-    changes.caption = (
-        "Relative error reduction is of 1 - accuracy, so refusing gains nothing there."
-    )
-    timing = Table("Latency", ["", "Seconds a row", "Ratio", "ms a token", "Ratio a token"])
+def against_chance(arm: Json, counts: Json) -> tuple[Json, float, Json]:
+    """The wrong answers cut, what withholding as many answers at random cuts, and the lead."""
+    cut, kept = arm["wrong_reduction"], arm["correct_retained"]
+    if "wrong_reduction_by_chance" in arm:
+        return cut, arm["wrong_reduction_by_chance"]["value"], arm["wrong_reduction_over_chance"]
+    # Chance cuts the same share of both classes, so the lead has the sign of cut minus lost.
+    lost = {"value": 1 - kept["value"], "low": 1 - kept["high"], "high": 1 - kept["low"]}
+    wrong = counts["hallucinated"] / (counts["hallucinated"] + counts["correct"])
+    return cut, max(wrong * cut["value"] + (1 - wrong) * lost["value"], 0), _unpaired(cut, lost)
+
+
+def steering_minus(steering: Json, control: str) -> Json:
+    if "steering_minus" in steering:
+        return steering["steering_minus"][control]
+    ours, theirs = (steering["arms"][name] for name in ("steering_alone", control))
+    return {key: _unpaired(ours[key], theirs[key]) for key in RATIO_TITLES}
+
+
+def _unpaired(ours: Json, theirs: Json) -> dict[str, Any]:
+    """Older results lack the paired difference. This one excludes zero only if no bounds meet."""
+    ends = {"value": "value", "low": "high", "high": "low"}
+    found = {
+        key: None if None in (ours[key], theirs[other]) else ours[key] - theirs[other]
+        for key, other in ends.items()
+    }
+    return found | {"n": ours["n"]}
+
+
+def effect_table(metrics: Json) -> Table:
+    """Each arm's gain beside the control that needs no probe."""
+    arms = measured_arms(metrics["steering"])
+    size = f"test split, n = {arms.pop('untouched')['n']:,}"
+    header = ["", "Wrong answers cut", "By chance", "Correct answers kept"]
+    table = Table(f"Against the untouched model ({size})", header, BY_CHANCE)
     for name, arm in arms.items():
+        cut, kept = arm["wrong_reduction"], arm["correct_retained"]
+        is_known = None not in (cut["low"], kept["low"])
+        chance = f"{against_chance(arm, metrics['counts'])[1]:.1%}" if is_known else "n/a"
+        table.add(arm_title(name), percentage(cut), chance, percentage(kept))
+    return table
+
+
+def arm_tables(steering: Json) -> list[Table]:
+    """What became of the rows in each arm, the tests of its changes, and its time."""
+    header = ["", *OUTCOME_TITLES, "Steered", "Refused", "Coherent"]
+    counts = Table("What became of the questions", header)
+    changes = Table("Paired tests", ["", "Relative error reduction", "p, wrong", "p, correct"])
+    changes.caption = "Relative error reduction is of 1 - accuracy, so refusing gains nothing."
+    timing = Table("Latency", ["", "Seconds a row", "Ratio", "ms a token", "Ratio a token"])
+    for name, arm in measured_arms(steering).items():
+        title = arm_title(name)
         shares = [_percent(arm["paths"][path] / arm["n"]) for path in ("steer", "refuse")]
         coherence = _percent(arm["coherence"]["value"])
-        counts.add(name, *_counts(arm["treated_outcomes"]), *shares, coherence)
+        counts.add(title, *_counts(arm["treated_outcomes"]), *shares, coherence)
         if name != "untouched":
             tests = [_p(arm[key]) for key in ("wrong_p_value", "accuracy_p_value")]
-            changes.add(name, *(percentage(arm[key]) for key in RATIO_TITLES), *tests)
+            changes.add(title, percentage(arm["relative_error_reduction"]), *tests)
         if latency := arm.get("latency"):
             row, token = (latency[f"seconds_per_{unit}"]["value"] for unit in ("row", "token"))
             milliseconds = "n/a" if token is None else f"{1000 * token:.1f}"
             timing.add(
-                name, f"{row:.2f}", latency["ratio"], milliseconds, latency["ratio_per_token"]
+                title, f"{row:.2f}", latency["ratio"], milliseconds, latency["ratio_per_token"]
             )
             timing.caption = f"{latency['ratio']['n']} rows, one at a time, the arms taking turns."
-    return [table for table in (counts, changes, timing) if table.rows]
-
-
-def ratio_table(arms: Json) -> Table:
-    title = f"Against the untouched model (test split, n = {arms['untouched']['n']:,})"
-    table = Table(title, ["", *RATIO_TITLES.values()])
-    for name, arm in arms.items():
-        if name != "untouched":
-            table.add(name.replace("_", " "), *(percentage(arm[key]) for key in RATIO_TITLES))
-    return table
-
-
-def guard_verdicts(steering: Json) -> list[str]:
-    arms = steering["arms"]
-    lines = [f"The tuned policy {_effect(arms['policy'])}."]
-    if not _steers(steering["steering_alone"]):
-        return [*lines, "Do not steer: no setting gave a clear gain on the validation split."]
-    lead = steering["steering_minus"]["random_direction"]["wrong_reduction"]
-    relation = "beats" if (lead["low"] or 0) > 0 else "is not shown to beat"
-    kept = steering["steering_minus"]["refusing_instead"]["correct_retained"]
-    cut = steering["steering_minus"]["refusing_instead"]["wrong_reduction"]
-    return [
-        *lines,
-        f"Steering alone {_effect(arms['steering_alone'])}.",
-        f"It {relation} a random direction: the difference in wrong answers cut is "
-        f"{percentage(lead)}.",
-        f"Against refusing the same rows, the difference is {percentage(cut)} in wrong answers cut "
-        f"and {percentage(kept)} in correct answers kept.",
-    ]
+    return filled(counts, changes, timing)
 
 
 def comparison_tables(comparison: Json) -> list[Table]:
@@ -105,38 +145,12 @@ def comparison_tables(comparison: Json) -> list[Table]:
     changes = Table("With 95% intervals", ["", "Treated against baseline"])
     for key, title in RATIO_TITLES.items():
         changes.add(title, percentage(comparison[key], digits=2))
+    chance = percentage(comparison["wrong_reduction_by_chance"], digits=2)
+    changes.add("Wrong answers cut by chance", chance)
+    changes.caption = BY_CHANCE
     changes.add("p of the change in wrong answers", _p(comparison["wrong_p_value"]))
     changes.add("p of the change in accuracy", _p(comparison["accuracy_p_value"]))
     return [counts, changes]
-
-
-def coverage_plot(steering: Json) -> Figure:
-    """Lines refuse above each threshold in turn, and points are the arms. Lower right is better."""
-    figure, axes = new_figure(8.8, 4.4)
-    colours = cycle(COLOURS)
-    for name, points in steering["risk_coverage"].items():
-        shares = [[point[key] for point in points] for key in ("coverage", "wrong")]
-        axes.plot(*shares, color=next(colours), label=f"{name.replace('_', ' ')}, then refusing")
-    for (name, arm), marker in zip(steering["arms"].items(), cycle(MARKERS)):
-        if point := arm["answers"]:
-            label, colour = name.replace("_", " "), next(colours)
-            axes.plot(point["coverage"], point["wrong"], marker, color=colour, label=label)
-    axes.set(xlabel="Share of questions answered", ylabel="Share of those answers wrong")
-    axes.set_title(f"Risk and coverage, n = {steering['arms']['untouched']['n']:,}")
-    return with_legend(figure)
-
-
-def _steers(policy: Json) -> bool:
-    return "layers" in policy and policy["alpha"] and policy["steer_above"] < policy["refuse_above"]
-
-
-def _effect(arm: Json) -> str:
-    cut, kept = arm["wrong_reduction"], arm["correct_retained"]
-    doubt = "" if (cut["low"] or 0) > 0 else ", which is not shown to be a gain,"
-    return (
-        f"cuts wrong answers by {percentage(cut)}{doubt} and keeps {percentage(kept)} of the "
-        "correct ones"
-    )
 
 
 def _counts(outcomes: Json) -> list[str]:

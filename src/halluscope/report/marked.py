@@ -1,32 +1,77 @@
-"""An answer with its flagged words marked, for the report and the demo."""
+"""Answers as the pages show them: their marked words, their colours, and which are picked."""
 
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import groupby
 
 import numpy as np
 import regex
 
+from halluscope.data.images import load_image
 from halluscope.data.record import Example
+from halluscope.errors import HalluscopeError
 from halluscope.evaluation.spans import characters
-from halluscope.live.events import ScoredSpan
+from halluscope.live.events import Reply, Score, ScoredSpan
 from halluscope.live.marks import Marks
 
-LISTED = 4
+# Blue to orange, which colour-blind readers can tell apart. Each takes risks up to its bound.
+BANDS = {0.25: "#92c5de", 0.5: "#d1e5f0", 0.75: "#fee0b6", 1.0: "#f1a340"}
+LISTED = 5
+THUMBNAIL = (360, 360)
 # By whether an answer is hallucinated, and whether it is flagged.
 KINDS = {
-    (True, True): "Hallucinated and flagged",
-    (True, False): "Hallucinated and passed",
-    (False, True): "Supported and flagged",
+    (True, False): "Wrong answers that passed",
+    (False, True): "Correct answers that were flagged",
+    (True, True): "Wrong answers that were caught",
 }
+
+
+def colour_of(risk: float) -> str:
+    """By the risk as it is printed, so that a figure and its colour agree with the legend."""
+    return next(colour for bound, colour in BANDS.items() if round(risk, 2) <= bound)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Held-out rows, with a label and a risk each."""
+
+    rows: Sequence[Example]
+    labels: np.ndarray
+    risks: np.ndarray
+    marks: Sequence[Marks] | None = None
+    """The sentences and spans of a token-level probe."""
+    groups: np.ndarray | None = None
+    validation: tuple[np.ndarray, np.ndarray] | None = None
+    """The labels and risks of other rows that it was not trained on, to choose thresholds by."""
+
+    @property
+    def has_both_classes(self) -> bool:
+        return len(np.unique(self.labels)) == 2
 
 
 @dataclass(frozen=True)
 class MarkedAnswer:
     row: Example
     risk: float
-    sentences: Sequence[ScoredSpan]
-    spans: Sequence[ScoredSpan]
+    sentences: Sequence[ScoredSpan] = ()
+    spans: Sequence[ScoredSpan] | None = None
+    """None unless the probe is token-level. Only such a probe is calibrated on sentences."""
+
+    @classmethod
+    def of_score(cls, score: Score, row: Example) -> "MarkedAnswer":
+        return cls(row, score.risk, score.sentences or (), score.spans)
+
+    @classmethod
+    def of_reply(cls, reply: Reply) -> "MarkedAnswer":
+        sentences, start = [], 0
+        for sentence in reply.sentences:
+            if (found := reply.response.find(sentence.text, start)) >= 0:
+                start = found + len(sentence.text)
+                sentences.append(ScoredSpan(start=found, end=start, risk=sentence.risk))
+        answered = Example(id="", question="", response=reply.response)
+        return cls(answered, reply.risk, sentences, reply.spans)
 
     @property
     def pieces(self) -> list[tuple[str, bool, bool]]:
@@ -41,18 +86,48 @@ class MarkedAnswer:
         runs = groupby(regex.finditer(r"\X", self.row.response or ""), key=state)
         return [("".join(grapheme[0] for grapheme in run), *found) for found, run in runs]
 
+    @property
+    def thumbnail(self) -> str | None:
+        """The row's image as a data URL. One that has gone since the run is left out."""
+        try:
+            image = load_image(self.row.image) if self.row.image else None
+        except HalluscopeError:
+            return None
+        if image is None:
+            return None
+        image.thumbnail(THUMBNAIL)
+        image.save(content := BytesIO(), "JPEG", quality=80)
+        return "data:image/jpeg;base64," + b64encode(content.getvalue()).decode()
 
-def marked_answers(
-    rows: Sequence[Example], labels: np.ndarray, marks: Sequence[Marks], threshold: float
-) -> dict[str, list[MarkedAnswer]]:
-    """A few of each kind, spread evenly over its risks so that they show no best case."""
-    falling, found = sorted(range(len(marks)), key=lambda place: -marks[place].risk), {}
-    for kind, title in KINDS.items():
-        places = [p for p in falling if (bool(labels[p]), marks[p].risk > threshold) == kind]
-        if count := min(LISTED, len(places)):
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    total: int
+    answers: list[MarkedAnswer]
+
+
+def listings(scored: Scored, threshold: float) -> list[Listing]:
+    """The most confident mistakes.
+
+    A token-level probe's answers are instead spread evenly over their risks, and include some that
+    were caught, so that its marks show neither their best case nor their worst.
+    """
+    falling, found = np.argsort(-scored.risks, kind="stable").tolist(), []
+    for (is_wrong, is_flagged), title in KINDS.items():
+        kind = (scored.labels == is_wrong) & ((scored.risks > threshold) == is_flagged)
+        places = [place for place in falling if kind[place]]
+        count = min(LISTED, len(places))
+        if scored.marks:
             chosen = [places[(2 * step + 1) * len(places) // (2 * count)] for step in range(count)]
-            found[f"{title} ({count} of {len(places):,})"] = [
-                MarkedAnswer(rows[p], marks[p].risk, marks[p].sentences, marks[p].spans)
-                for p in chosen
-            ]
-    return found
+        elif is_wrong != is_flagged:
+            chosen = (places if is_flagged else places[::-1])[:count]
+        else:
+            continue
+        found += [Listing(title, len(places), [_marked(scored, place) for place in chosen])]
+    return [listing for listing in found if listing.total]
+
+
+def _marked(scored: Scored, place: int) -> MarkedAnswer:
+    marks = (scored.marks[place].sentences, scored.marks[place].spans) if scored.marks else ()
+    return MarkedAnswer(scored.rows[place], float(scored.risks[place]), *marks)

@@ -1,93 +1,81 @@
 """The reports: each one HTML file that opens offline."""
 
-from __future__ import annotations
-
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
 
-import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from halluscope.data.record import Example
-from halluscope.live.marks import Marks
-from halluscope.report import categories, curves, guard, plots, tables, thresholds
-from halluscope.report.colours import colour_of
-from halluscope.report.marked import marked_answers
-from halluscope.report.mistakes import mistake_tables
-from halluscope.report.runs import run_summary, runs_table
-from halluscope.report.tables import Json
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-CURVES = {
-    "ROC curve": curves.roc_plot,
-    "Precision and recall": curves.precision_recall_plot,
-    "Reliability diagram": curves.reliability_plot,
-    "Risk and coverage": curves.risk_coverage_plot,
-}
+from halluscope.report import actions, categories, guard, studies, tables
+from halluscope.report.fragments import ENVIRONMENT
+from halluscope.report.marked import Scored, listings
+from halluscope.report.plots import curves, results
+from halluscope.report.plots.figures import inline_svg
+from halluscope.report.tables import Json, Table
+from halluscope.report.thresholds import Choices
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Held-out rows, with a label and a risk each."""
+class About:
+    """What a report says of its run, besides the metrics."""
 
-    rows: Sequence[Example]
-    labels: np.ndarray
-    risks: np.ndarray
-    marks: Sequence[Marks] | None = None
-    """The sentences and spans of a token-level probe."""
+    title: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+    command: str | None = None
+    """It applies the threshold that stands in place of THRESHOLD."""
+    reproduce: Mapping[str, str] = field(default_factory=dict)
+    """A text under each heading, of which the first is shown unfolded."""
 
 
-def render_report(metrics: Json, scored: Scored, reproduce: Mapping[str, str]) -> str:
-    """`reproduce` has a text under each heading, of which the first is shown unfolded."""
-    has_both = len(np.unique(scored.labels)) == 2
-    candidates = tables.leading(metrics, "candidates")[1].get("candidates", {})
-    compared = len(candidates) > 1
-    layered = compared and tables.layer_curves(candidates)
-    steering = metrics.get("steering")
-    return _render(
-        "page.html",
-        verdicts=_verdicts(metrics),
-        facts=tables.facts(metrics) | (guard.guard_facts(steering) if steering else {}),
-        arms=guard.guard_tables(steering) if steering else [],
-        coverage_plot=_data_url(guard.coverage_plot(steering)) if steering else None,
-        thresholds=thresholds.threshold_tables(metrics),
-        results=[*tables.result_tables(metrics), *categories.category_tables(metrics)],
+@dataclass(frozen=True)
+class Section:
+    title: str
+    introduction: str = ""
+    plots: list[Markup] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+
+
+def render_report(metrics: Json, scored: Scored, about: About) -> str:
+    """`scored` has the test split as the recommended checkpoint scores it."""
+    threshold, choices = metrics["threshold"], None
+    if scored.has_both_classes and metrics["conclusion"] != "too_few":
+        choices = Choices.of(scored, threshold)
+    script = ENVIRONMENT.get_template("thresholds.js").render()
+    sections = [_guard(metrics), _actions(metrics), _curves(scored, threshold), *_details(metrics)]
+    return ENVIRONMENT.get_template("page.html").render(
+        title=about.title,
+        about=about,
+        metrics=metrics,
+        facts={**about.facts, **tables.facts(metrics)},
+        choices=choices,
+        has_validation=scored.validation is not None,
+        sections=[found for found in sections if found and (found.plots or found.tables)],
+        listings=listings(scored, threshold),
+        is_marked=bool(scored.marks),
         remarks=tables.remarks(metrics),
-        curves={
-            name: _data_url(plot(scored.labels, scored.risks))
-            for name, plot in CURVES.items()
-            if has_both
-        },
-        layer_plot=_data_url(plots.layer_plot(metrics)) if layered else None,
-        layers=tables.layer_tables(metrics) if compared else [],
-        breakdowns=tables.breakdown_tables(metrics),
-        mistakes=mistake_tables(scored.rows, scored.labels, scored.risks, metrics["threshold"]),
-        marked=marked_answers(scored.rows, scored.labels, scored.marks or (), metrics["threshold"]),
-        reproduce=reproduce,
+        script=Markup(script),
+        # The page may run this script and no other.
+        script_digest=b64encode(sha256(script.encode()).digest()).decode(),
     )
 
 
 def render_comparison(runs: Mapping[str, Json]) -> str:
     """The page for several runs' metrics, by name."""
-    summaries = {name: run_summary(metrics) for name, metrics in runs.items()}
-    return _render(
-        "runs.html",
-        table=runs_table(summaries),
-        plot=_data_url(plots.runs_plot(summaries)),
+    summaries = {name: studies.run_summary(metrics) for name, metrics in runs.items()}
+    return ENVIRONMENT.get_template("runs.html").render(
+        title=f"Runs side by side: {', '.join(runs)}",
+        table=studies.runs_table(summaries),
+        plot=inline_svg(results.runs_plot(summaries), "AUROC of each run"),
         runs={
             name: {
-                "verdicts": _verdicts(metrics),
+                "metrics": metrics,
                 "facts": tables.facts(metrics),
-                "tables": [
-                    *(guard.guard_tables(metrics["steering"]) if "steering" in metrics else ()),
+                "tables": tables.filled(
+                    guard.effect_table(metrics) if "steering" in metrics else None,
+                    actions.policy_table(metrics["actions"]) if "actions" in metrics else None,
                     tables.baseline_table(metrics),
-                    *thresholds.threshold_tables(metrics),
-                ],
+                ),
                 "remarks": tables.remarks(metrics),
             }
             for name, metrics in runs.items()
@@ -95,26 +83,67 @@ def render_comparison(runs: Mapping[str, Json]) -> str:
     )
 
 
-def _verdicts(metrics: Json) -> list[list[str]]:
-    """What goes in the box at the top, and what goes under it."""
-    first, *others = tables.verdicts(metrics)
-    policy, *steered = guard.guard_verdicts(metrics["steering"]) if "steering" in metrics else [""]
-    leading = [policy, first, thresholds.threshold_verdict(metrics)]
-    return [list(filter(None, leading)), [*steered, *others]]
-
-
-def _render(template: str, **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("halluscope.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
+def _guard(metrics: Json) -> Section | None:
+    if not (steering := metrics.get("steering")):
+        return None
+    introduction = (
+        f"Its policy is to {guard.policy_text(steering['policy'])} Each arm answers the same test "
+        "questions, and one that treats no row is left out. In the plot, lower right is better."
     )
-    environment.globals["colour_of"] = colour_of
-    return environment.get_template(template).render(**values)
+    plot = inline_svg(results.coverage_plot(steering), "The guard's risk and coverage")
+    shown = tables.filled(guard.effect_table(metrics), *guard.arm_tables(steering))
+    return Section("The guard", introduction, [plot], shown)
 
 
-def _data_url(figure: Figure) -> str:
-    png = BytesIO()
-    figure.savefig(png, format="png", metadata={"Software": None})
-    return "data:image/png;base64," + b64encode(png.getvalue()).decode()
+def _actions(metrics: Json) -> Section | None:
+    if not (found := metrics.get("actions")) or not found["tried"]:
+        return None
+    introduction = (
+        f"The policy was tuned to act on at most {found['budget']:.0%} of the questions. Each line "
+        "spends one action on more and more of them, from none to all. Upper left is better."
+    )
+    plot = inline_svg(results.cost_plot(found), "Accuracy against cost")
+    shown = [actions.policy_table(found), *actions.action_tables(found)]
+    return Section("Accuracy against cost", introduction, [plot], shown)
+
+
+def _curves(scored: Scored, threshold: float) -> Section | None:
+    if not scored.has_both_classes:
+        return None
+    rows = scored.labels, scored.risks
+    figures = {
+        "Risk and coverage": curves.risk_coverage_plot(*rows, threshold),
+        "Reliability diagram": curves.reliability_plot(*rows),
+        "ROC curve": curves.roc_plot(*rows, threshold),
+        "Precision and recall": curves.precision_recall_plot(*rows, threshold),
+    }
+    introduction = (
+        "These show the saved checkpoint on the test split. A dotted line is a probe without "
+        "skill, except in the reliability diagram, where true probabilities lie on it. The bars "
+        "there are 95% intervals that treat rows as independent."
+    )
+    plots = [inline_svg(figure, name) for name, figure in figures.items()]
+    return Section("Ranking and calibration", introduction, plots)
+
+
+def _details(metrics: Json) -> list[Section]:
+    candidates = tables.leading(metrics, "candidates")[1].get("candidates", {})
+    is_layered = len(candidates) > 1 and studies.layer_curves(candidates)
+    return [
+        Section(
+            "Against baselines",
+            "AUROC is how often a wrong answer has a higher risk than a correct one: 0.5 is chance "
+            "and 1 is perfect. The baselines need no hidden states.",
+            tables=tables.result_tables(metrics),
+        ),
+        Section(
+            "Breakdowns",
+            tables=[*categories.category_tables(metrics), *categories.breakdown_tables(metrics)],
+        ),
+        Section(
+            "Features",
+            "A probe was trained on each of these, and the validation split chose one.",
+            [inline_svg(results.layer_plot(metrics), "AUROC by layer")] if is_layered else [],
+            studies.layer_tables(metrics) if len(candidates) > 1 else [],
+        ),
+    ]

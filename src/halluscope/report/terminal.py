@@ -9,41 +9,32 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from halluscope.report import card, categories, guard, tables, thresholds
+from halluscope.labels.scores import ScoreSummary
+from halluscope.report import actions, card, guard, studies, tables
 from halluscope.report.tables import Json, Table
+from halluscope.report.verdict import LABELS, verdict_lines
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 COLUMN_GAP = 2
 NAME_WIDTH = 20
 HEADING_WIDTH = 18
+BAR_WIDTH = 50
 
 
 def print_result(metrics: Json, console: Console) -> None:
-    """The probe beside its baselines, its other figures, the notes and, last, the verdict."""
-    _print_lines((f"{name}: {text}" for name, text in tables.facts(metrics).items()), console)
-    within = categories.category_tables(metrics, every_baseline=False)
-    for table in (*tables.result_tables(metrics), *within):
-        print_table(table, console)
-    if steering := metrics.get("steering"):
-        console.print()
-        _print_lines(
-            (f"{name}: {text}" for name, text in guard.guard_facts(steering).items()), console
-        )
-        for table in guard.guard_tables(steering):
-            print_table(table, console)
-    if remarks := tables.remarks(metrics):
-        console.print()
-        _print_lines(remarks, console)
-    console.print()
-    verdict, *others = tables.verdicts(metrics)
-    _print_lines([verdict], console, "bold")
-    _print_lines(filter(None, [thresholds.threshold_verdict(metrics), *others]), console)
-    if steering:
-        _print_lines(guard.guard_verdicts(steering), console, "bold")
+    """The verdict, and the one table that it rests on. The rest is in the report."""
+    _print_verdicts(verdict_lines(metrics), console)
+    table = tables.baseline_table(metrics)
+    if "actions" in metrics:
+        table = actions.policy_table(metrics["actions"])
+    elif "steering" in metrics and (effects := guard.effect_table(metrics)).rows:
+        table = effects
+    print_table(table, console)
 
 
 def print_checkpoint(about: Json, console: Console) -> None:
     _print_lines((f"{name}: {text}" for name, text in card.card_facts(about).items()), console)
+    _print_verdicts(card.card_verdicts(about), console)
     for table in card.card_tables(about):
         print_table(table, console)
 
@@ -57,7 +48,7 @@ def print_comparison(comparison: Json, console: Console) -> None:
 
 def print_layers(metrics: Json, console: Console) -> None:
     """Every candidate feature, by layer and pooling."""
-    found = tables.layer_tables(metrics)
+    found = studies.layer_tables(metrics)
     for table in found:
         print_table(table, console)
     if not found:
@@ -66,8 +57,29 @@ def print_layers(metrics: Json, console: Console) -> None:
 
 def print_matrix(matrix: Json, console: Console) -> None:
     """A probe trained on each data set, tested on each."""
-    print_table(tables.matrix_table(matrix), console)
+    print_table(studies.matrix_table(matrix), console)
     _print_lines(matrix.get("notes", []), console)
+
+
+def print_scores(summary: ScoreSummary, console: Console) -> None:
+    """What `label --inspect` prints."""
+    lines = [f"{summary.n:,} answers have a similarity score."]
+    if summary.n:
+        percentiles = ", ".join(f"{rank}%: {at:.2f}" for rank, at in summary.percentiles.items())
+        lines += [f"Mean {summary.mean:.3f}, deviation {summary.deviation:.3f}."]
+        lines += [f"Percentiles {percentiles}", ""]
+        edges, tallest = summary.histogram_edges, max(summary.histogram_counts)
+        for low, high, count in zip(edges, edges[1:], summary.histogram_counts, strict=False):
+            bar = "█" * round(BAR_WIDTH * count / tallest)
+            lines.append(f"{low:5.2f} to {high:5.2f} {count:7,} {bar}")
+        lines += [
+            "",
+            f"Hallucinated under {summary.hallucinated_below:.3f}, "
+            f"correct from {summary.factual_from:.3f}: {_listed(summary.buckets)}.",
+        ]
+    if summary.screened:
+        lines.append(f"Set aside without a score: {_listed(summary.screened)}.")
+    console.print(Text("\n".join(lines)))
 
 
 def print_table(table: Table, console: Console) -> None:
@@ -108,6 +120,14 @@ def _width(table: Table, column: int) -> int:
     return max(heading, *(cell_len(row[column]) for row in table.rows))
 
 
+def _print_verdicts(lines: Iterable[str], console: Console) -> None:
+    for line in lines:
+        text = _plain(line)
+        text.highlight_regex(rf"^[^.?]*\?( ({'|'.join(LABELS.values())})\.)?", "bold")
+        console.print()
+        console.print(text)
+
+
 def _print_lines(lines: Iterable[str], console: Console, style: str = "") -> None:
     for line in lines:
         console.print(_plain(line), style=style)
@@ -116,3 +136,7 @@ def _print_lines(lines: Iterable[str], console: Console, style: str = "") -> Non
 def _plain(text: str) -> Text:
     """Users' text is neither rich markup nor a terminal escape sequence."""
     return Text(CONTROL_CHARACTERS.sub(" ", text))
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())

@@ -1,41 +1,78 @@
-"""What a threshold would catch and cost, in words and in a table."""
+"""From the share of wrong answers that a reader can tolerate to a threshold, and what it does."""
 
-from halluscope.report.tables import Json, Table, leading, percentage
+from dataclasses import dataclass
 
-COLUMNS = {
-    "caught": "Wrong answers caught",
-    "false_alarms": "Correct answers flagged",
-    "passed": "Answers passed",
-    "wrong_if_passed": "Wrong among those",
-}
+import numpy as np
 
+from halluscope.evaluation.coverage import cuts
+from halluscope.evaluation.summary import operating_points
+from halluscope.report.marked import Scored
+from halluscope.report.tables import Json, Table, percentage
 
-def threshold_verdict(metrics: Json) -> str:
-    """Empty where there are too few rows to say."""
-    _, result = leading(metrics, "thresholds")
-    if not result or result["conclusion"] == "too_few":
-        return ""
-    own = next(row for row in result["thresholds"] if row["threshold"] == metrics["threshold"])
-    counts = result["counts"]
-    before = counts["hallucinated"] / (counts["hallucinated"] + counts["correct"])
-    after = own["wrong_if_passed"]["value"]
-    passing = "No answer passes."
-    if after is not None:
-        passing = f"Of the answers that pass, {after:.0%} are wrong, against {before:.0%} of all."
-    return (
-        f"Flagging risks above {own['threshold']:.2f} catches {own['caught']['value']:.0%} of the "
-        f"wrong answers and costs {own['false_alarms']['value']:.0%} of the correct ones. {passing}"
-    )
+# In percent. The page's field rounds down to one of these.
+TOLERANCES = (*np.arange(0.5, 10, 0.5).tolist(), *range(10, 100))
+LISTED = (2, 5, 10, 20, 30, 50)
+# A threshold that lets through fewer rows than this meets a tolerance by luck.
+MIN_PASSED = 10
+DIGITS = 4
 
 
-def threshold_tables(metrics: Json) -> list[Table]:
-    title, result = leading(metrics, "thresholds")
-    if not result:
-        return []
-    scope = f"({title.lower()}, n = {result['auroc']['n']:,})"
-    table = Table(f"What a threshold catches and costs {scope}", ["Above", *COLUMNS.values()])
-    table.caption = "* the saved probe's. One chosen from this table will do a little worse."
-    for row in result["thresholds"]:
-        mark = " *" if row["threshold"] == metrics["threshold"] else ""
-        table.add(f"{row['threshold']:.2f}{mark}", *(percentage(row[key]) for key in COLUMNS))
-    return [table]
+@dataclass(frozen=True)
+class Choices:
+    """Thresholds are chosen on one set of rows and measured on another, where the run has two."""
+
+    saved: Json
+    by_tolerance: dict[float, Json | None]
+    """None where no threshold meets the tolerance."""
+
+    @classmethod
+    def of(cls, scored: Scored, own: float) -> "Choices":
+        labels, risks = scored.validation or (scored.labels, scored.risks)
+        # Rounded as they are printed, so that the command does just what was measured.
+        candidates = np.unique(np.round([*cuts(risks, 500), 1.0], DIGITS))
+        passes = risks[None] <= candidates[:, None]  # [candidates, rows]
+        passed, wrong = passes.sum(1), (passes & labels.astype(bool)).sum(1)
+        chosen = {}
+        for percent in TOLERANCES:
+            meets = (passed >= MIN_PASSED) & (100 * wrong <= percent * passed)
+            chosen[percent] = max(candidates[meets].tolist(), default=None)
+        groups = np.arange(len(scored.labels)) if scored.groups is None else scored.groups
+        wanted = [cut for cut in chosen.values() if cut is not None]
+        measured = operating_points(scored.labels, scored.risks, groups, own, others=wanted)
+        points = {point["threshold"]: point for point in measured}
+        return cls(points[own], {percent: points.get(cut) for percent, cut in chosen.items()})
+
+    def table(self) -> Table:
+        header = ["Tolerated", "Threshold", "Answered", "Wrong among those", "Correct answers lost"]
+        table = Table(f"On the test split (n = {self.saved['passed']['n']:,})", header)
+        rows = {f"{percent}% wrong": self.by_tolerance[percent] for percent in LISTED}
+        for title, point in ({"as saved": self.saved} | rows).items():
+            if point is None:
+                table.add(title, "none meets it", "", "", "")
+                continue
+            shares = (point[key] for key in ("passed", "wrong_if_passed", "false_alarms"))
+            table.add(title, f"{point['threshold']:.{DIGITS}f}", *map(percentage, shares))
+            if point is not self.saved and point["threshold"] == 1:
+                break  # It answers everything, as would any higher tolerance.
+        return table
+
+    def for_script(self) -> list[dict[str, object]]:
+        """What the page shows for each tolerance, already worded."""
+        return [
+            {"percent": percent, **_worded(percent, point)}
+            for percent, point in self.by_tolerance.items()
+        ]
+
+
+def _worded(percent: float, point: Json | None) -> dict[str, object]:
+    if point is None:
+        return {"text": f"No threshold keeps wrong answers to {percent:g}%. Tolerate more."}
+    threshold, wrong = f"{point['threshold']:.{DIGITS}f}", point["wrong_if_passed"]
+    if wrong["value"] is None:
+        return {"text": f"The threshold of {threshold} lets no test answer through."}
+    caveat = f"The test missed your {percent:g}%. " if 100 * wrong["value"] > percent else ""
+    return {
+        "threshold": threshold,
+        "text": f"{caveat}A threshold of {threshold} answers {percentage(point['passed'])} of the "
+        f"test questions, and {percentage(wrong)} of those answers are wrong.",
+    }

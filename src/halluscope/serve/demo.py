@@ -2,35 +2,40 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
-from markupsafe import escape
 
-from halluscope.data.record import Message
+from halluscope.data.record import Example, Message
 from halluscope.errors import HalluscopeError
 from halluscope.features.names import is_per_token
+from halluscope.report.card import describe, result_of
 from halluscope.report.marked import MarkedAnswer
-from halluscope.serve.jobs import Job
-from halluscope.serve.panels import Panel, render
+from halluscope.serve.jobs import Abandoned, Job
+from halluscope.serve.panels import Exchange, Gauge, Panel, render
+from halluscope.serve.purpose import purpose_of
 from halluscope.serve.worker import Worker
 
-TITLES = ("Guarded", "Unguarded")
 DEFAULT_QUESTION = "What are the main points?"
 PASSAGES_HINT = "A blank line divides one passage from the next."
 REDRAW_SECONDS = 0.05
 MAX_VISITORS = 8
 MAX_QUEUE = 32
+LABEL_CHARACTERS = 70
 # The visitor's own fonts: Gradio's default is fetched from another host, and lacks Devanagari.
 FONTS = ["system-ui", "Noto Sans", "Noto Sans Devanagari", "sans-serif"]
+# Gradio replaces what is inside this element, so a screen reader must watch the element itself.
+LIVE_REGION = "element.setAttribute('aria-live', 'polite');"
+PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 
 
-def launch_demo(worker: Worker, host: str, port: int) -> None:
-    _page(worker).queue(max_size=MAX_QUEUE, default_concurrency_limit=MAX_VISITORS).launch(
+def launch_demo(worker: Worker, host: str, port: int, examples: Sequence[Example] = ()) -> None:
+    page = _page(worker, examples).queue(max_size=MAX_QUEUE, default_concurrency_limit=MAX_VISITORS)
+    page.launch(
         server_name=host,
         server_port=port,
         share=False,
@@ -42,62 +47,107 @@ def launch_demo(worker: Worker, host: str, port: int) -> None:
     )
 
 
-def _page(worker: Worker) -> gr.Blocks:
+def _page(worker: Worker, examples: Sequence[Example]) -> gr.Blocks:
     """A probe opens on what it is for. One that reads only the prompt can check no answer."""
-    tabs = [("Generate", _ask_tab)]
+    about, purpose = describe(worker.probe), purpose_of(worker.probe, bool(worker.model.family))
+    tabs = [("Ask the model", _ask_tab)]
     if not worker.probe.prompt_only:
         tabs.insert(0 if is_per_token(worker.probe.feature) else 1, ("Check an answer", _check_tab))
     with gr.Blocks(title="halluscope", analytics_enabled=False, delete_cache=(600, 600)) as page:
-        gr.HTML(render("heading", worker.provenance.model.name, worker.provenance.prompt.template))
+        gr.HTML(render("heading", about, purpose, result_of(about)), apply_default_css=False)
         for title, fill in tabs:
             with gr.Tab(title):
-                fill(worker)
+                fill(worker, examples or purpose.examples)
     return page
 
 
-def _ask_tab(worker: Worker) -> None:
-    trained, prompt_only = worker.provenance.generation, worker.probe.prompt_only
+class _Asking:
+    """A visitor has one question running at most. A new one ends the last, and so does Stop."""
 
-    def drawn(panels: list[Panel]) -> list[str]:
-        forecast = render("forecast", panels[0], prompt_only, worker.threshold)
-        return [forecast, *(render("answer", panel) for panel in panels)]
+    def __init__(self, worker: Worker):
+        self._worker = worker
+        self._running: dict[str | None, list[Job]] = {}
+        # A probe without a policy guards by withholding.
+        self._withholds = not worker.probe.policy
+        self._gauge = Gauge.of(worker.probe.policy, worker.threshold, self._withholds)
+
+    async def stop(self, request: gr.Request) -> None:
+        for job in self._running.get(request.session_hash, ()):
+            job.abandon()
 
     async def answer(
-        question: str, sources: str, image: str | None, length: int
-    ) -> AsyncIterator[list[str]]:
-        if not question.strip():
-            raise gr.Error("Type a question.", print_exception=False)
-        messages = [Message("user", question.strip(), Path(image).read_bytes() if image else None)]
-        settings = trained
-        if length != trained.max_new_tokens:
-            settings = replace(trained, max_new_tokens=int(length), until="end")
-        # A probe without a policy guards by withholding. One seed makes the two comparable.
-        job = partial(Job, messages, settings, passages=_passages(sources))
-        guarded = job(on_risk="flag" if worker.probe.policy else "withhold")
-        jobs = [guarded, job(guarded=False, seed=guarded.seed)]
-        panels = [Panel(title) for title in TITLES]
-        with _awaited(jobs):
-            pairs = zip(map(worker.submit, jobs), panels, strict=True)
-            filled = asyncio.gather(*(_fill(job, panel) for job, panel in pairs))
-            while not filled.done():
-                await asyncio.wait([filled], timeout=REDRAW_SECONDS)
-                yield drawn(panels)
-            filled.result()
-            yield drawn(panels)
+        self, question: str, sources: str, image: str | None, length: int, request: gr.Request
+    ) -> AsyncIterator[Any]:
+        await self.stop(request)
+        jobs: list[Job] = []
+        self._running[visitor := request.session_hash] = jobs
+        try:
+            jobs += self._jobs(question.strip(), _passages(sources), image, length)
+            exchange = Exchange(question.strip(), int(length), self._panels())
+            async for _ in self._progress(jobs, exchange):
+                if self._running.get(visitor) is not jobs:
+                    # Gradio sends the last value again at the end, over the newer question's.
+                    yield gr.skip()
+                    return
+                yield render("exchange", exchange, self._gauge, self._worker.threshold)
+        except HalluscopeError as error:
+            yield render("rejected", f"The question was not answered. {error}")
+        finally:
+            for job in jobs:
+                job.abandon()
+            if self._running.get(visitor) is jobs:
+                del self._running[visitor]
 
-    blank = drawn([Panel(title) for title in TITLES])
+    def _jobs(
+        self, question: str, passages: list[str], image: str | None, length: int
+    ) -> list[Job]:
+        if not question:
+            raise HalluscopeError("Type one, or pick an example.")
+        messages = [Message("user", question, Path(image).read_bytes() if image else None)]
+        settings = self._worker.provenance.generation
+        if length != settings.max_new_tokens:
+            settings = replace(settings, max_new_tokens=int(length), until="end")
+        job = partial(Job, messages, settings, passages=passages)
+        guarded = job(on_risk="withhold" if self._withholds else "flag")
+        # One seed makes the two comparable.
+        return [guarded, job(guarded=False, seed=guarded.seed)]
+
+    def _panels(self) -> list[Panel]:
+        guarded = "The checkpoint acts where the risk is high."
+        if self._withholds:
+            guarded = "The answer is shown only if its risk is within the threshold."
+        return [Panel("Guarded", guarded), Panel("Unguarded", "What the model says by itself.")]
+
+    async def _progress(self, jobs: Sequence[Job], exchange: Exchange) -> AsyncIterator[None]:
+        """Fills the panels, and yields whenever it is time to draw them."""
+        pairs = zip([*map(self._worker.submit, jobs)], exchange.panels, strict=True)
+        filled = asyncio.gather(*(_fill(job, panel) for job, panel in pairs))
+        # A visitor who leaves is not there to be told how it ended.
+        filled.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+        while not filled.done():
+            yield
+            await asyncio.wait([filled], timeout=REDRAW_SECONDS)
+        try:
+            filled.result()
+        except Abandoned:
+            exchange.is_stopped = True
+        yield
+
+
+def _ask_tab(worker: Worker, examples: Sequence[Example]) -> None:
+    usual, asking = worker.provenance.generation.max_new_tokens, _Asking(worker)
+    has_passages = is_per_token(worker.probe.feature) or any(row.passages for row in examples)
     with gr.Row():
-        with gr.Column(scale=3):
-            question = gr.Textbox(label="Question", autofocus=True)
+        with gr.Column(scale=3, min_width=280):
+            question = gr.Textbox(label="Question")
             sources = gr.Textbox(
                 label="Passages to answer from",
                 placeholder=PASSAGES_HINT,
                 lines=3,
-                visible=is_per_token(worker.probe.feature),
+                visible=has_passages,
             )
-            longest = max(trained.max_new_tokens, min(512, worker.max_context // 2))
-            length = gr.Slider(1, longest, trained.max_new_tokens, step=1, label="Most tokens")
-            ask = gr.Button("Ask", variant="primary")
+            longest = max(usual, min(512, worker.max_context // 2))
+            length = gr.Slider(1, longest, usual, step=1, label="Longest answer, in tokens")
         image = gr.Image(
             label="Image",
             type="filepath",
@@ -105,66 +155,76 @@ def _ask_tab(worker: Worker) -> None:
             sources=["upload", "clipboard"],
             visible=worker.model.family is not None,
             height=220,
+            min_width=280,
             scale=2,
         )
-    shown = [gr.HTML(blank[0])]
-    with gr.Row(equal_height=True):
-        shown += [gr.HTML(html) for html in blank[1:]]
-    gr.HTML(render("legend"))
-    gr.on(
-        [question.submit, ask.click],
-        answer,
-        [question, sources, image, length],
-        shown,
-        show_progress="hidden",
-        api_visibility="private",
+    _examples(
+        [[row.question, row.context or "", row.image] for row in examples],
+        [question, sources, image],
+        [row.question for row in examples],
     )
+    with gr.Row():
+        ask = gr.Button("Ask", variant="primary", scale=3, min_width=120)
+        stop = gr.Button("Stop", min_width=120)
+    shown = _live_region("The answer will appear here, with the guard and without it.")
+    inputs = [question, sources, image, length]
+    asked = [question.submit, ask.click]
+    gr.on(asked, asking.answer, inputs, shown, trigger_mode="multiple", **PRIVATE)
+    stop.click(asking.stop, queue=False, **PRIVATE)
 
 
-def _check_tab(worker: Worker) -> None:
-    async def check(sources: str, question: str, response: str) -> str:
+def _check_tab(worker: Worker, examples: Sequence[Example]) -> None:
+    async def check(sources: str, question: str, response: str) -> AsyncIterator[str]:
         passages = _passages(sources)
-        if not response.strip():
-            raise gr.Error("Paste the answer to check.", print_exception=False)
-        if not (passages or question.strip()):
-            raise gr.Error("Paste the sources, or type the question.", print_exception=False)
         asked = Message("user", question.strip() or DEFAULT_QUESTION)
         job = Job([asked, Message("assistant", response.strip())], None, passages=passages)
-        with _awaited([job]):
+        try:
+            if not response.strip():
+                raise HalluscopeError("Paste the answer to check.")
+            if not (passages or question.strip()):
+                raise HalluscopeError("Paste the sources, or type the question.")
+            yield render("idle", "Checking…")
             await worker.submit(job).accepted()
             score = (await job.scored()).score
-        marked = MarkedAnswer(job.row, score.risk, score.sentences or (), score.spans or ())
-        return render("checked", marked, score, worker.threshold)
+            marked = MarkedAnswer.of_score(score, job.row)
+            yield render("checked", marked, worker.threshold, score.warnings)
+        except HalluscopeError as error:
+            yield render("rejected", f"Nothing was checked. {error}")
+        finally:
+            job.abandon()
 
     with gr.Row(equal_height=True):
         sources = gr.Textbox(
-            label="Sources", placeholder=PASSAGES_HINT, lines=9, max_lines=16, min_width=280
+            label="Sources", placeholder=PASSAGES_HINT, lines=6, max_lines=16, min_width=280
         )
         with gr.Column(min_width=280):
             question = gr.Textbox(label="What was asked (optional)", placeholder=DEFAULT_QUESTION)
-            response = gr.Textbox(label="Answer to check", lines=5, max_lines=12)
-    button, result = gr.Button("Check", variant="primary"), gr.HTML(min_height=80)
-    # An earlier result must not stand under an answer that was refused.
-    button.click(lambda: "", None, result, api_visibility="private").then(
-        check, [sources, question, response], result, api_visibility="private"
+            response = gr.Textbox(label="Answer to check", lines=3, max_lines=12)
+    inputs, answered = [sources, question, response], [row for row in examples if row.response]
+    _examples(
+        [[row.context or "", row.question, row.response] for row in answered],
+        inputs,
+        [row.question for row in answered],
     )
+    button = gr.Button("Check", variant="primary")
+    result = _live_region("The answer's risk will appear here.")
+    # A click during a check is not dropped, but run when that has ended.
+    button.click(check, inputs, result, trigger_mode="always_last", **PRIVATE)
+
+
+def _examples(values: list[list[Any]], inputs: Sequence[Any], titles: Sequence[str]) -> None:
+    if values:
+        labels = [t if len(t) <= LABEL_CHARACTERS else f"{t[:LABEL_CHARACTERS]}…" for t in titles]
+        gr.Examples(values, inputs, example_labels=labels, api_visibility="private")
+
+
+def _live_region(placeholder: str) -> gr.HTML:
+    idle = render("idle", placeholder)
+    return gr.HTML(idle, js_on_load=LIVE_REGION, apply_default_css=False, min_height=160)
 
 
 def _passages(sources: str | None) -> list[str]:
     return [part.strip() for part in re.split(r"\n\s*\n", sources or "") if part.strip()]
-
-
-@contextmanager
-def _awaited(jobs: Sequence[Job]) -> Iterator[None]:
-    """A refusal is shown to the visitor, and the jobs end when the visitor leaves."""
-    try:
-        yield
-    except HalluscopeError as error:
-        # Gradio shows an error's text as HTML.
-        raise gr.Error(str(escape(error)), print_exception=False) from error
-    finally:
-        for job in jobs:
-            job.abandon()
 
 
 async def _fill(job: Job, panel: Panel) -> None:

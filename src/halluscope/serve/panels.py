@@ -1,27 +1,56 @@
 """The demo's HTML. Every text passes through the template's escaping."""
 
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, PackageLoader
 
+from halluscope.engine.steering import NEVER
 from halluscope.live.events import Forecast, Token
-from halluscope.report.colours import BANDS, colour_of, graphemes
+from halluscope.report.fragments import ENVIRONMENT
+from halluscope.report.marked import MarkedAnswer
+from halluscope.report.tables import told_apart
 from halluscope.serve.jobs import Delta, Done, Update
+from halluscope.steering.policy import Policy
 
-ACTIONS = {"pass": "Answered", "steer": "Steered", "stop": "Stopped", "refuse": "Withheld"}
-
-_ENVIRONMENT = Environment(
-    loader=ChoiceLoader([PackageLoader("halluscope.serve"), PackageLoader("halluscope.report")]),
-    autoescape=True,
-    undefined=StrictUndefined,
+_ENVIRONMENT = ENVIRONMENT.overlay(
+    loader=ChoiceLoader([PackageLoader("halluscope.serve"), PackageLoader("halluscope.report")])
 )
-_ENVIRONMENT.globals |= {"colour_of": colour_of, "BANDS": BANDS, "ACTIONS": ACTIONS}
 
 
 def render(macro: str, *arguments: object) -> str:
     return str(getattr(_ENVIRONMENT.get_template("panels.html").module, macro)(*arguments))
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """What the guarded side does at each risk."""
+
+    zones: dict[float, str]
+    """By the risk up to which each reaches."""
+
+    @classmethod
+    def of(cls, policy: Policy | None, threshold: float, withholds: bool) -> "Gauge":
+        if withholds or policy is None or policy.threshold == NEVER:
+            return cls({1.0: "withheld" if withholds else "flagged", threshold: "answered"})
+        steered = {policy.refuse_above: "steered"} if policy.steers else {}
+        return cls({1.0: "withheld", **steered, policy.threshold: "answered"})
+
+    def withholds(self, risk: float) -> bool:
+        return self.zones[self._bound_of(risk)] == "withheld"
+
+    def read(self, risk: float) -> tuple[str, list[tuple[float, str, bool]]]:
+        """The risk as text, and each zone's width, its caption and whether the risk lies in it."""
+        bounds = sorted(self.zones)
+        shown, *limits = told_apart(risk, *bounds[:-1])
+        reaches = [*(f" up to {limit}" for limit in limits), " above that" if limits else ""]
+        own = self._bound_of(risk)
+        return shown, [
+            (bound - start, self.zones[bound] + reach, bound == own)
+            for start, bound, reach in zip([0, *bounds], bounds, reaches, strict=False)
+        ]
+
+    def _bound_of(self, risk: float) -> float:
+        return min(bound for bound in self.zones if risk <= bound)
 
 
 @dataclass
@@ -29,13 +58,12 @@ class Panel:
     """One answer as it arrives."""
 
     title: str
-    is_started: bool = False
+    meaning: str
     forecast: Forecast | None = None
     tokens: list[Token] = field(default_factory=list)
     done: Done | None = None
 
     def add(self, message: Update) -> None:
-        self.is_started = True
         if isinstance(message, Forecast):
             self.forecast = message
         elif isinstance(message, Delta):
@@ -44,6 +72,26 @@ class Panel:
             self.done = message
 
     @property
-    def pieces(self) -> list[tuple[str, float]]:
-        runs = groupby(graphemes(self.tokens), key=itemgetter(1))
-        return [("".join(text for text, _ in run), risk) for risk, run in runs]
+    def marked(self) -> MarkedAnswer:
+        assert self.done is not None
+        return MarkedAnswer.of_reply(self.done.reply)
+
+
+@dataclass
+class Exchange:
+    """A question with its two answers, which are always drawn together."""
+
+    question: str
+    limit: int
+    panels: list[Panel]
+    is_stopped: bool = False
+
+    @property
+    def is_running(self) -> bool:
+        return not (self.is_stopped or all(panel.done for panel in self.panels))
+
+    @property
+    def risk(self) -> float | None:
+        """The one that the guard goes by: the forecast, or else that of the unguarded answer."""
+        guarded, plain = self.panels
+        return guarded.forecast.risk if guarded.forecast else plain.done and plain.done.reply.risk

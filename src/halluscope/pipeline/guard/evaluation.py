@@ -22,7 +22,7 @@ from halluscope.pipeline.guard.latency import measure_latency
 from halluscope.pipeline.guard.trials import Result, Trials
 from halluscope.pipeline.run import Run
 from halluscope.probes.probe import Probe
-from halluscope.report.guard import coverage_plot
+from halluscope.report.plots.results import coverage_plot
 from halluscope.steering.policy import Policy
 from halluscope.storage import write_jsonl
 

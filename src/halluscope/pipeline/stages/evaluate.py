@@ -1,8 +1,6 @@
 """The test stage, and Lightning's other loops over a trained probe."""
 
-import shlex
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -11,14 +9,14 @@ from halluscope.pipeline.callbacks import ExtractFeatures
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.folder.swap import DRAFT
 from halluscope.pipeline.guard.evaluation import SteeringEvaluation
+from halluscope.pipeline.results.about import about_run, data_name
 from halluscope.pipeline.results.metrics import measure
 from halluscope.pipeline.run import Run
 from halluscope.probes.probe import Probe
 from halluscope.report.card import stored_scores
+from halluscope.report.guard import guard_acts
 from halluscope.report.page import render_report
 from halluscope.storage import write_json, write_jsonl, write_text
-
-PACKAGES = ("halluscope", "torch", "transformers", "lightning")
 
 
 def evaluate(run: Run, dataset: Dataset, probe: Probe, guard: Probe | None) -> None:
@@ -30,7 +28,8 @@ def evaluate(run: Run, dataset: Dataset, probe: Probe, guard: Probe | None) -> N
         # A checkpoint travels without its folder, so it carries its own result.
         for name in filter(run.draft.holds, ("candidates.ckpt", "probe.ckpt", "guard.ckpt")):
             scored = Probe.load(run.draft / name)
-            if (scores := stored_scores(metrics, bool(scored.policy))) != scored.origin.scores:
+            scores = stored_scores(metrics, bool(scored.policy)) | {"data": data_name(run)}
+            if scores != scored.origin.scores:
                 scored.origin = replace(scored.origin, scores=scores)
                 scored.save(folder / name)
 
@@ -51,7 +50,8 @@ def write_results(
         caveat = "" if is_own else "Stated for the probe's own data, and not for these rows: "
         metrics["promise"] = bound | {"statement": caveat + bound["statement"]}
     write_jsonl(folder / "predictions.jsonl", predictions)
-    write_text(folder / "report.html", render_report(metrics, scored, _recipe(run, is_own)))
+    about = about_run(run, dataset, probe, guard_acts(metrics), is_own)
+    write_text(folder / "report.html", render_report(metrics, scored, about))
     write_json(folder / "metrics.json", metrics)
     return metrics
 
@@ -68,13 +68,3 @@ def apply_probe(run: Run, dataset: Dataset, probe: Probe, loop: str, **options: 
 def _extraction(run: Run, dataset: Dataset, probe: Probe) -> ExtractFeatures:
     prefixes = probe.origin.prefixes if run.provenance else ()
     return ExtractFeatures(run, dataset, probe.features, prefixes)
-
-
-def _recipe(run: Run, is_own: bool) -> dict[str, str]:
-    verb = "run config.yaml" if is_own else "test --config config.yaml --ckpt_path CHECKPOINT"
-    out = shlex.quote(f"{run.draft.folder.name}-again")
-    return {
-        "With the settings below saved as config.yaml": f"halluscope {verb} --out {out}",
-        "config.yaml": run.config.text,
-        "Versions": "\n".join(f"{name}=={version(name)}" for name in PACKAGES),
-    }

@@ -1,0 +1,94 @@
+"""Pieces of HTML from plain data, for the pages and for notebooks. Every text is escaped."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from halluscope.data.record import Example
+from halluscope.live.events import Reply, RiskWarning, Score
+from halluscope.report import answer, studies, tables, verdict
+from halluscope.report.marked import BANDS, MarkedAnswer, Scored, colour_of
+from halluscope.report.plots.curves import roc_plot
+from halluscope.report.plots.figures import inline_svg
+from halluscope.report.tables import Json, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LISTED_SCORES = 10
+
+ENVIRONMENT = Environment(
+    loader=PackageLoader("halluscope.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+ENVIRONMENT.globals |= {
+    "ACTIONS": answer.ACTIONS,
+    "BANDS": BANDS,
+    "advice": verdict.advice,
+    "colour_of": colour_of,
+    "is_unreliable": answer.is_unreliable,
+    "risk_sentence": answer.risk_sentence,
+    "verdicts": verdict.verdicts,
+}
+
+
+def result_html(metrics: Json, scored: Scored | None = None) -> str:
+    """The verdict, the probe beside its baselines, every candidate feature, and the ROC curve."""
+    shown = tables.filled(tables.baseline_table(metrics), studies.candidate_table(metrics))
+    parts = [_part("verdict", metrics), _part("tables", shown)]
+    if scored and scored.has_both_classes:
+        figure = roc_plot(scored.labels, scored.risks, metrics.get("threshold"))
+        parts.append(inline_svg(figure, "ROC curve"))
+    return _styled(*parts)
+
+
+def verdict_html(metrics: Json) -> str:
+    return _styled(_part("verdict", metrics))
+
+
+def table_html(table: Table) -> str:
+    return _styled(_part("tables", [table]))
+
+
+def figure_html(figure: Figure) -> str:
+    return _styled(inline_svg(figure, figure.axes[0].get_title()))
+
+
+def answer_html(
+    marked: MarkedAnswer, threshold: float | None = None, warnings: Sequence[RiskWarning] = ()
+) -> str:
+    return _styled(_part("scored", marked, threshold, warnings))
+
+
+def reply_html(reply: Reply, threshold: float | None = None) -> str:
+    return _styled(_part("reply", reply, MarkedAnswer.of_reply(reply), threshold))
+
+
+def scores_html(
+    rows: Sequence[Example], scores: Sequence[Score], threshold: float | None = None
+) -> str:
+    """The first few, and how many more there are."""
+    parts = [
+        _part("scored", MarkedAnswer.of_score(score, row), threshold, score.warnings)
+        for row, score in zip(rows[:LISTED_SCORES], scores, strict=False)
+    ]
+    if (more := len(scores) - LISTED_SCORES) > 0:
+        parts.append(Markup("<p>There are {:,} more.</p>").format(more))
+    return _styled(*parts)
+
+
+def _part(macro: str, *arguments: object) -> Markup:
+    return getattr(ENVIRONMENT.get_template("parts.html").module, macro)(*arguments)
+
+
+def _styled(*parts: Markup) -> str:
+    """The style applies within its own class alone, and takes its ink from the page around it."""
+    style = ENVIRONMENT.get_template("parts.css").render()
+    return f'<div class="halluscope"><style>{style}</style>{"".join(parts)}</div>'

@@ -1,0 +1,1 @@
+"""Figures, as SVG in the pages and as PNG files."""

@@ -1,0 +1,135 @@
+"""The tables that compare probes: by feature, by what they were trained on, and by run."""
+
+from collections import Counter
+from typing import Any
+
+from halluscope.evaluation.verdict import baseline_title
+from halluscope.report.tables import Json, Table, evaluations, filled, leading
+
+LONG_NAME = 42
+CHOSEN = "* chosen on validation data."
+# HALP's names for the poolings that it compares.
+ABBREVIATIONS = {"vision_mean": "VF", "image_last": "VT", "prompt_last": "QT"}
+
+
+def run_summary(metrics: Json) -> dict[str, Any]:
+    """The probe, its best baseline, and each pooling at the layer that validation data picks."""
+    scope, result = leading(metrics, "auroc")
+    by_pooling: dict[str, list[tuple[float, str]]] = {}
+    for name, candidate in result.get("candidates", {}).items():
+        if pooling := candidate["pooling"]:
+            by_pooling.setdefault(pooling, []).append((candidate["val_auroc"], name))
+    figures = {}
+    for pooling, heads in by_pooling.items():
+        name = max(heads)[1]
+        title = ABBREVIATIONS.get(pooling, pooling)
+        figures[title] = {"of": name, "auroc": result["candidates"][name]["auroc"]}
+    figures["probe"] = {"of": metrics["feature"], "auroc": result["auroc"]}
+    if best := result["best_baseline"]:
+        figures["best baseline"] = {"of": baseline_title(best), "auroc": result["baselines"][best]}
+    return {"model": metrics["model"], "scope": scope.lower(), "figures": figures}
+
+
+def figure_names(runs: Json) -> list[str]:
+    names = dict.fromkeys(name for run in runs.values() for name in run["figures"])
+    return sorted(names, key=lambda name: (name == "best baseline", name == "probe"))
+
+
+def runs_table(runs: Json) -> Table:
+    names = figure_names(runs)
+    table = Table("AUROC of each run", ["Run", *names])
+    for title, run in runs.items():
+        figures = [run["figures"].get(name, {}) for name in names]
+        table.add(title, *(figure.get("auroc") for figure in figures))
+        table.add("which is", *(figure.get("of") for figure in figures))
+    table.caption = " ".join(
+        f"{title}: {run['model'] or 'imported features'}, {run['scope']}, "
+        f"n = {run['figures']['probe']['auroc']['n']:,}."
+        for title, run in runs.items()
+    )
+    return table
+
+
+def layer_curves(candidates: Json) -> dict[str, dict[int, str]]:
+    """The names of single-layer features, by pooling and then by rising layer."""
+    curves: dict[str, dict[int, str]] = {}
+    for name, candidate in candidates.items():
+        if candidate["layer"] is not None:
+            curves.setdefault(candidate["pooling"], {})[candidate["layer"]] = name
+    return {pooling: dict(sorted(curve.items())) for pooling, curve in curves.items()}
+
+
+def layer_tables(metrics: Json) -> list[Table]:
+    """Every candidate: a grid of layer by pooling, then the features that have no one layer."""
+    title, result = leading(metrics, "candidates")
+    if not result:
+        return []
+    candidates, scope = result["candidates"], f"({title.lower()}, n = {result['auroc']['n']:,})"
+    curves = layer_curves(candidates)
+
+    def cell(table: Table, name: str | None) -> str | None:
+        return name and table.text(candidates[name]["auroc"]) + _mark(metrics, name)
+
+    grid = Table(f"AUROC by layer {scope}", ["Layer", *curves])
+    for layer in sorted({layer for curve in curves.values() for layer in curve}):
+        grid.add(str(layer), *(cell(grid, curve.get(layer)) for curve in curves.values()))
+    others = Table(f"Other features {scope}", ["Feature", "AUROC"])
+    for name, candidate in candidates.items():
+        if candidate["layer"] is None:
+            others.add(_wrappable(name), cell(others, name))
+    tables = filled(grid, others)
+    tables[-1].caption = _choices(metrics)
+    return tables
+
+
+def candidate_table(metrics: Json) -> Table:
+    # Ranked on validation data, so that the table does not invite choosing on the test split.
+    results = evaluations(metrics, "candidates")
+    columns = [result["candidates"] for result in results.values()]
+    validation = {name: item["val_auroc"] for column in columns for name, item in column.items()}
+    ranked = sorted(
+        validation, key=lambda name: (name != metrics.get("feature"), -(validation[name] or 0))
+    )
+    title = "AUROC of each feature, the best on validation data first"
+    table = Table(title, ["Feature", "Val.", *results], _choices(metrics))
+    for name in ranked if len(ranked) > 1 else []:
+        table.add(
+            _wrappable(name) + _mark(metrics, name),
+            "n/a" if validation[name] is None else f"{validation[name]:.3f}",
+            *(column.get(name, {}).get("auroc") for column in columns),
+        )
+    return table
+
+
+def matrix_cells(matrix: Json) -> list[list[Json | None]]:
+    """Rows are what a probe was trained on, and columns what it was tested on."""
+    names = matrix["names"]
+    return [[matrix["auroc"].get(row, {}).get(column) for column in names] for row in names]
+
+
+def matrix_table(matrix: Json) -> Table:
+    names, cells = matrix["names"], matrix_cells(matrix)
+    table = Table("Transfer: AUROC tested on each column", ["Trained on", *names])
+    for name, row in zip(names, cells, strict=True):
+        table.add(name, *row)
+    sizes = [sorted({cell["n"] for cell in column if cell}) for column in zip(*cells, strict=True)]
+    best = [matrix["baselines"][name] or {} for name in names]
+    table.add("best baseline", *(found.get("auroc") for found in best))
+    table.add("", *(baseline_title(found.get("name", "")) for found in best))
+    table.add("rows tested", *(" or ".join(f"{n:,}" for n in size) for size in sizes))
+    return table
+
+
+def _wrappable(feature: str) -> str:
+    """A long join gets spaces, so that it wraps between its parts."""
+    return feature.replace("+", " + ") if len(feature) > LONG_NAME else feature
+
+
+def _mark(metrics: Json, feature: str) -> str:
+    return " *" if feature == metrics.get("feature") else ""
+
+
+def _choices(metrics: Json) -> str:
+    chosen = Counter((metrics.get("cross_validated") or {}).get("features", []))
+    listed = ", ".join(f"{name} ({count})" for name, count in chosen.most_common())
+    return f"{CHOSEN} The folds chose {listed}." if chosen else CHOSEN

@@ -1,0 +1,264 @@
+"""What a result does and does not show, in words. The terminal, the pages and the card quote it.
+
+A verdict is derived from the figures each time, so an older result is worded by today's rules.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from halluscope.evaluation.intervals import Estimate
+from halluscope.evaluation.verdict import (
+    CHANCE,
+    MIN_CLASS_ROWS,
+    baseline_title,
+    conclude,
+    side_of,
+)
+from halluscope.report import guard
+from halluscope.report.actions import ACTIONS, points, policy_text
+from halluscope.report.tables import Json, leading, percentage
+
+Kind = Literal["not_tried", "too_few", "no_gain", "gain"]
+LABELS: dict[Kind, str] = {
+    "not_tried": "Not tried",
+    "too_few": "Too few rows",
+    "no_gain": "No gain shown",
+    "gain": "Gain shown",
+}
+# An interval on fewer treated rows than this says more about those rows than about the treatment.
+MIN_TREATED = 10
+COUNTED = {"wrong_reduction": "wrong answers cut", "correct_retained": "correct answers kept"}
+MIN_ROWS = 2 * MIN_CLASS_ROWS
+
+
+@dataclass(frozen=True)
+class Verdict:
+    question: str
+    kind: Kind | None
+    """None where nothing is claimed, and figures are only stated."""
+    sentences: list[str]
+
+    @property
+    def label(self) -> str:
+        return LABELS[self.kind] if self.kind else ""
+
+
+def verdicts(metrics: Json) -> list[Verdict]:
+    """From metrics.json, or from the part of it that a checkpoint stores."""
+    found = [_of_probe(metrics), _of_threshold(metrics)]
+    if steering := metrics.get("steering"):
+        found += [_of_policy(steering, metrics), _of_steering(steering, metrics)]
+    if actions := metrics.get("actions"):
+        found.append(_of_actions(actions))
+    return [verdict for verdict in found if verdict.sentences]
+
+
+def verdict_lines(metrics: Json) -> list[str]:
+    """All of it as plain text: the caveats, the verdicts and the advice."""
+    answers = (
+        " ".join([found.question, *([f"{found.label}."] if found.kind else []), *found.sentences])
+        for found in verdicts(metrics)
+    )
+    return [*metrics.get("caveats", ()), *answers, f"What should I do? {advice(metrics)}"]
+
+
+def advice(metrics: Json) -> str:
+    result, steering = leading(metrics, "auroc")[1], metrics.get("steering")
+    conclusion = _conclusion(result)
+    if conclusion == "too_few":
+        more = "" if "cross_validated" in metrics else ", or test on all of them with --folds 5"
+        return f"Do not rely on it yet. Give it more rows{more}."
+    if _side(result["auroc"], CHANCE) != "better":
+        return "Do not use it: it is not shown to beat chance. Try more rows or other features."
+    where = "on questions like those that it was tested on"
+    if steering and guard.acts(steering["policy"]):
+        if _of_policy(steering, metrics).kind == "gain":
+            return f"Use the guard {where}."
+        return "Do not rely on the guard yet. Tune and test it on more rows."
+    if (actions := metrics.get("actions")) and actions["policy"]["rules"]:
+        if _of_actions(actions).kind == "gain":
+            return f"Use the guard {where}: {policy_text(actions['policy'])}."
+        return "Do not spend on these actions yet. Tune and test them on more rows."
+    if conclusion == "better":
+        return f"Use the probe {where}."
+    rival = f"{baseline_title(result['best_baseline'])}, which needs no hidden states"
+    if conclusion == "worse":
+        return f"Prefer {rival}. The probe beats chance, but does worse than that."
+    return f"You can use the probe {where}, but you may do as well with {rival}."
+
+
+def _of_probe(metrics: Json) -> Verdict:
+    """Cross-validation has more rows and so decides, but the saved probe's own figure follows."""
+    result, sentences = leading(metrics, "auroc")[1], _against_baseline(metrics)
+    if result is not metrics:
+        folds = f"This is over {result['folds']} folds, each with a probe of its own."
+        saved = f"The saved probe alone, on the test split: {' '.join(sentences)}"
+        sentences = [*_against_baseline(result), folds, saved]
+    conclusion = _conclusion(result)
+    if mean := result.get("by_category", {}).get("average"):
+        within = f"Within categories: {mean['verdict']}"
+        # A lead that is gone within categories may come from telling the categories apart.
+        if conclusion == "better" and mean["conclusion"] != "better":
+            sentences = [within, f"With the categories pooled: {sentences[0]}", *sentences[1:]]
+        else:
+            sentences.append(within)
+    kinds: dict[str, Kind] = {"better": "gain", "too_few": "too_few"}
+    question = "Does the probe find wrong answers better than simpler scores?"
+    return Verdict(question, kinds.get(conclusion, "no_gain"), sentences)
+
+
+def _against_baseline(result: Json) -> list[str]:
+    if _conclusion(result) == "too_few" or not (best := result["best_baseline"]):
+        return [result["verdict"]]
+    own, other = result["auroc"], result["baselines"][best]
+    both = f"Their AUROCs are {own['value']:.3f} and {other['value']:.3f}, on {own['n']:,} answers."
+    return [result["verdict"], both]
+
+
+def _conclusion(result: Json) -> str:
+    if "conclusion" in result:
+        return result["conclusion"]
+    # Older checkpoints store the sentence and the figures, but not this key.
+    if result["verdict"].startswith("There are too few"):
+        return "too_few"
+    auroc, advantage = (Estimate(**result[key]) for key in ("auroc", "advantage"))
+    return conclude(auroc, result["best_baseline"], advantage)[0]
+
+
+def _of_threshold(metrics: Json) -> Verdict:
+    sentences = [metrics["promise"]["statement"]] if metrics.get("promise") else []
+    if guard.has_own_threshold(metrics) and _conclusion(metrics) != "too_few":
+        wrong, right = (metrics["counts"][name] for name in ("hallucinated", "correct"))
+        caught, kept = (metrics[f"recall_{name}"]["value"] for name in ("hallucinated", "correct"))
+        missed, passed = wrong * (1 - caught), wrong * (1 - caught) + right * kept
+        sentences += [
+            f"Flagging risks above {metrics['threshold']:.3f} catches {caught:.0%} of the wrong "
+            f"answers, where flagging as many at random would catch "
+            f"{1 - passed / (wrong + right):.0%}, and it costs {1 - kept:.0%} of the correct ones.",
+            f"Of the answers that pass, {missed / passed:.0%} are wrong, against "
+            f"{wrong / (wrong + right):.0%} of all."
+            if passed
+            else "No answer passes.",
+        ]
+    return Verdict("What does its threshold do?", None, sentences)
+
+
+def _of_policy(steering: Json, metrics: Json) -> Verdict:
+    question = "Does the guard cut wrong answers by more than chance would?"
+    if not guard.acts(steering["policy"]):
+        if few := _too_few_to_tune(steering, metrics):
+            return Verdict(question, "too_few", [few, "The guard passes every question."])
+        return Verdict(question, "no_gain", ["Tuning chose to pass every question."])
+    found = steering["arms"]["policy"]
+    if few := _too_few_to_test(found, metrics):
+        return Verdict(question, "too_few", [few])
+    cut, chance, lead = guard.against_chance(found, metrics["counts"])
+    kind: Kind = "gain" if _side(lead) == _side(cut) == "better" else "no_gain"
+    winner = _winner(lead, "The guard", "withholding as many answers at random")
+    if kind == "no_gain" and _side(lead) == "better":
+        winner = "The guard is not shown to cut wrong answers."
+    return Verdict(
+        question,
+        kind,
+        [
+            winner,
+            f"It cuts wrong answers by {percentage(cut)}, where chance would cut {chance:.1%}, and "
+            f"keeps {percentage(found['correct_retained'])} of the correct ones.",
+        ],
+    )
+
+
+def _of_steering(steering: Json, metrics: Json) -> Verdict:
+    question, arms = "Does steering beat a random direction, and refusing?", steering["arms"]
+    if "layers" not in steering["steering_alone"]:
+        return Verdict(question, "not_tried", ["There was no vector to steer with."])
+    if "steering_alone" not in guard.measured_arms(steering):
+        if guard.steers(steering["steering_alone"]):
+            return Verdict(question, "too_few", ["No test row was risky enough to be steered."])
+        if few := _too_few_to_tune(steering, metrics):
+            return Verdict(question, "too_few", [few])
+        sentence = "Do not steer: no setting gave a clear gain on the validation split."
+        return Verdict(question, "no_gain", [sentence])
+    if few := _too_few_to_test(arms["steering_alone"], metrics):
+        return Verdict(question, "too_few", [few])
+
+    def against(control: str, name: str, key: str = "wrong_reduction") -> tuple[str, str]:
+        lead = guard.steering_minus(steering, control)[key]
+        ours, theirs = (percentage(arms[arm][key]) for arm in ("steering_alone", control))
+        figures = f"{ours} against {theirs} of the {COUNTED[key]}"
+        return _side(lead), _winner(lead, "Steering", name, figures)
+
+    random = against("random_direction", "a random direction")
+    refusing = [against("refusing_instead", "refusing the same rows", key) for key in COUNTED]
+    # Refusing costs nothing, so steering must beat it in one way or the other.
+    is_gain = random[0] == "better" and any(side == "better" for side, _ in refusing)
+    # What steering did not win comes first.
+    ordered = sorted([random, *refusing], key=lambda found: found[0] == "better")
+    sentences = [sentence for _, sentence in ordered]
+    if _side(arms["steering_alone"]["wrong_reduction"]) != "better":
+        is_gain, sentences = False, ["Steering is not shown to cut wrong answers.", *sentences]
+    return Verdict(question, "gain" if is_gain else "no_gain", sentences)
+
+
+def _of_actions(actions: Json) -> Verdict:
+    question, policy, tried = "Does acting on the risk pay?", actions["policy"], actions["tried"]
+    if not tried:
+        return Verdict(question, "not_tried", ["No action was available."])
+    others = ", ".join(name for name in ACTIONS if name not in tried)
+    untried = [f"Not tried: {others}."] if others else []
+    if actions["n"] < MIN_ROWS or policy["gain"]["low"] is None:
+        few = f"The test had {actions['n']} rows, and needs {MIN_ROWS} from several groups."
+        return Verdict(question, "too_few", [few, *untried])
+    if not policy["rules"]:
+        none = f"No action pays within the budget: {', '.join(tried)} gave no gain in tuning."
+        return Verdict(question, "no_gain", [none, *untried])
+    sentences = [
+        _winner(
+            policy["gain"],
+            f"The guard ({policy_text(policy)})",
+            "never acting",
+            f"it acts on {policy['share']:.0%} of the questions at {policy['cost']:.2f} times the "
+            f"cost, and accuracy goes from {actions['never']['accuracy']['value']:.1%} to "
+            f"{policy['accuracy']['value']:.1%}, by {points(policy['gain'])} points",
+        )
+    ]
+    for name in (rule["action"] for rule in policy["rules"]):
+        for key, control in {"random": "at random", "logprob": "by log-probability"}.items():
+            lead = tried[name]["gate_minus"][key]
+            rivals = f"Its choice of what to {name}", f"choosing as many {control}"
+            sentences.append(_winner(lead, *rivals, f"{points(lead)} points"))
+    kind: Kind = "gain" if _side(policy["gain"]) == "better" else "no_gain"
+    return Verdict(question, kind, [*sentences, *untried])
+
+
+def _too_few_to_tune(steering: Json, metrics: Json) -> str | None:
+    tried = (trial["rows"] for trial in steering.get("tried", ()))
+    rows = max(tried, default=metrics["splits"]["val"])
+    if not 0 < rows < MIN_ROWS:
+        return None
+    return f"Tuning had {rows} rows, and needs at least {MIN_ROWS} to show a gain."
+
+
+def _too_few_to_test(arm: Json, metrics: Json) -> str | None:
+    counts = arm.get("baseline_outcomes", metrics["counts"])
+    for outcome, name in (("hallucinated", "wrong"), ("correct", "correct")):
+        if counts[outcome] < MIN_CLASS_ROWS:
+            return (
+                f"The untouched model gave {counts[outcome]} {name} answers in the test, where at "
+                f"least {MIN_CLASS_ROWS} are needed."
+            )
+    if (treated := arm["n"] - arm.get("paths", {}).get("pass", 0)) < MIN_TREATED:
+        return f"It acted on {treated} test rows, where at least {MIN_TREATED} are needed."
+    if arm["wrong_reduction"]["low"] is None:
+        return "The test rows come from too few groups for an interval."
+    return None
+
+
+def _winner(lead: Json, ours: str, control: str, figures: str = "") -> str:
+    relations = {"better": "beats", "worse": "loses to"}
+    relation = relations.get(_side(lead), "cannot be told apart from")
+    return f"{ours} {relation} {control}{f': {figures}' if figures else ''}."
+
+
+def _side(estimate: Json, level: float = 0) -> str:
+    return side_of(Estimate(**estimate), level)
