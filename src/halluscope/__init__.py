@@ -9,6 +9,14 @@ from typing import TYPE_CHECKING, Any
 from halluscope.errors import HalluscopeError, ModelMismatchError
 
 if TYPE_CHECKING:
+    from halluscope.api.arrays import Features, extract
+    from halluscope.api.model import LLM
+    from halluscope.api.probing import evaluate, fit
+    from halluscope.api.result import Result
+    from halluscope.api.rows import answer, label, read
+    from halluscope.api.running import run
+    from halluscope.api.training import ExtractFeatures, FeatureDataModule, GuardEvaluation
+    from halluscope.engine.custom import TokenStates
     from halluscope.live.attaching import attach
     from halluscope.live.detector import Detector
     from halluscope.live.events import (
@@ -22,42 +30,70 @@ if TYPE_CHECKING:
         Token,
     )
     from halluscope.live.loading import load
-    from halluscope.pipeline.api import run
+    from halluscope.live.scores import Scores
     from halluscope.probes.probe import Probe
 
 __all__ = [
+    "LLM",
     "Detector",
     "Event",
+    "ExtractFeatures",
+    "FeatureDataModule",
+    "Features",
     "Forecast",
+    "GuardEvaluation",
     "HalluscopeError",
     "ModelMismatchError",
     "Probe",
     "Reply",
+    "Result",
     "RiskWarning",
     "Score",
     "ScoredSpan",
+    "Scores",
     "Sentence",
     "Token",
+    "TokenStates",
+    "answer",
     "attach",
+    "evaluate",
+    "extract",
+    "fit",
+    "label",
     "load",
+    "read",
     "run",
 ]
 
 # Imported on first use, so that `halluscope --help` does not wait for torch.
 _HOMES = {
-    "Detector": "live.detector",
-    "Probe": "probes.probe",
-    "attach": "live.attaching",
-    "load": "live.loading",
-    "run": "pipeline.api",
-    **dict.fromkeys(
-        ("Event", "Forecast", "Reply", "RiskWarning", "Score", "ScoredSpan", "Sentence", "Token"),
-        "live.events",
+    "api.arrays": ("Features", "extract"),
+    "api.model": ("LLM",),
+    "api.probing": ("evaluate", "fit"),
+    "api.result": ("Result",),
+    "api.rows": ("answer", "label", "read"),
+    "api.running": ("run",),
+    "api.training": ("ExtractFeatures", "FeatureDataModule", "GuardEvaluation"),
+    "engine.custom": ("TokenStates",),
+    "live.attaching": ("attach",),
+    "live.detector": ("Detector",),
+    "live.events": (
+        *("Event", "Forecast", "Reply", "RiskWarning"),
+        *("Score", "ScoredSpan", "Sentence", "Token"),
     ),
+    "live.loading": ("load",),
+    "live.scores": ("Scores",),
+    "probes.probe": ("Probe",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'halluscope' has no attribute {name!r}")
-    return getattr(import_module(f"halluscope.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"halluscope.{home}"), name)
+    raise AttributeError(f"module 'halluscope' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    """For completion in a notebook."""
+    return sorted({*globals(), *__all__})

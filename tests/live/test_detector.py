@@ -266,7 +266,10 @@ def test_a_row_given_twice_is_scored_twice():
         (lambda: shared().stream(QUESTION, max_new_tokens=0), "at least 1"),
         (lambda: attach(threshold=50), "from 0 to 1"),
         (lambda: attach(dtype="bfloat16"), "used as it is"),
-        (lambda: halluscope.load(candidates(), model=tiny_model("qwen3")), "needs its tokenizer"),
+        (
+            lambda: halluscope.load(candidates(), model=tiny_model("qwen3")),
+            "Give it as `tokenizer`",
+        ),
         (lambda: halluscope.load(candidates(), tokenizer=TOKENIZER), "loaded `model`"),
     ],
 )

@@ -11,7 +11,7 @@ from halluscope.cli.stages import run_and_print
 from halluscope.engine.steering import NEVER
 from halluscope.evaluation.risk_bound import RiskBoundSettings
 from halluscope.features.feedback import FeedbackStore, is_feedback
-from halluscope.labels.settings import LabelSettings
+from halluscope.labels.settings import LABELLERS
 from halluscope.live.detector import provenance_of
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import override_arguments, recipe_arguments
@@ -62,9 +62,9 @@ def calibrate(arguments: Sequence[str]) -> None:
             "mode": "refit" if options.refit else "recalibrate",
         },
         "risk_bound": {"tolerance": tolerance, "confidence": confidence},
-        "labels.labeller": probe.origin.labeller or LabelSettings.labeller,
+        "labels.labeller": _labeller(probe),
         "split": SPLITS[options.refit, tolerance is not None],
-        "model": dict(probe.hparams),
+        "model": {name: own for name, own in probe.hparams.items() if own != "custom"},
         "features.prefixes": list(probe.origin.prefixes),
         **({"steering": _steering(probe.policy)} if probe.policy else {}),
     }
@@ -85,6 +85,13 @@ def calibrate(arguments: Sequence[str]) -> None:
     short = {name: getattr(options, name) for name in ("data", "model", "limit", "out")}
     recipe, *typed = recipe_arguments("qa", short, overrides)
     run_and_print(Config([recipe, *override_arguments(settings), *typed]))
+
+
+def _labeller(probe: Probe) -> str:
+    """Only one of ours, since the parser would import any other that a checkpoint names."""
+    if (name := probe.origin.labeller) and name not in LABELLERS:
+        logger.warning("The probe's labels came from %s. Name it with --labels.labeller.", name)
+    return name if name in LABELLERS else "match"
 
 
 def _steering(policy: Policy) -> dict[str, Any]:

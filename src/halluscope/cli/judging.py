@@ -4,11 +4,10 @@ import sys
 from collections.abc import Sequence
 
 from halluscope.cli.parsing import SettingsParser, VerbParser
+from halluscope.custom import Custom
 from halluscope.data.groups import group_of
 from halluscope.data.judged import read_judged
 from halluscope.data.sources import load_examples
-from halluscope.errors import HalluscopeError
-from halluscope.labels.labeller import given_label
 from halluscope.labels.settings import LABELLERS, LabelSettings, make_labeller
 from halluscope.storage import json_line
 
@@ -17,28 +16,20 @@ def judge(arguments: Sequence[str]) -> None:
     """Print a JSON line for each row: its id and the outcome of its response."""
     parser = SettingsParser("judge", judge.__doc__)
     parser.add_data()
-    parser.add_argument("--labeller", choices=list(LABELLERS), help="default: match")
+    parser.add_argument(
+        "--labeller", type=Custom | str, help=f"{', '.join(LABELLERS)} or a class path"
+    )
     parser.add_argument("--device", default="auto", help="for a labeller's model, such as cpu")
     parser.add_class_arguments(LabelSettings, "labels")
     parsed = parser.parse_args(arguments)
     parsed.labels.labeller = parsed.labeller or parsed.labels.labeller
     options = parser.instantiate(parsed)
-    rows = list(load_examples(options.examples, seed=0))
-    open_rows = [row for row in rows if row.hallucinated is None]
-    for row in open_rows:
-        if row.response is None:
-            raise HalluscopeError(
-                f"Row {row.id!r} has no `response` to judge. Add what the model said, or name its "
-                "column with --examples.columns.response NAME."
-            )
+    rows = list(load_examples(options.examples, seed=0, keep_other=True))
     labeller = make_labeller(options.labels, device=options.device)
-    for row in open_rows:
-        labeller.check(row)
-    decided = iter(labeller.decide(labeller.measure(open_rows)))
-    for row in rows:
+    labeller.check_answers(rows)
+    for row, label in zip(rows, labeller.label(rows), strict=True):
         # With the texts and the group, `compare` can check its pairs and resample by group.
         texts = {"question": row.question, "response": row.response, "group": group_of(row)}
-        label = given_label(row) or next(decided)
         sys.stdout.write(json_line({"id": row.id, **label.to_row(), **texts}))
 
 

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 
+from halluscope.calls import command_line
 from halluscope.errors import HalluscopeError
 
 # verb: (module, help). A module is imported only when one of its verbs is called.
@@ -85,7 +86,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             check_columns_early(verb, arguments[1:])
         module = import_module(f"halluscope.cli.{VERBS[verb][0]}")
         _set_up_output()
-        with _described_settings(not {"-h", "--help"}.isdisjoint(arguments)):
+        with command_line(), _described_settings(not {"-h", "--help"}.isdisjoint(arguments)):
             getattr(module, verb)(arguments[1:])
         sys.stdout.flush()
     except BrokenPipeError:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from halluscope.cli.parsing import SettingsParser
+from halluscope.custom import Custom
 from halluscope.data.rows import to_example
 from halluscope.data.sources import load_examples
 from halluscope.live.detector import Detector, check_scorable, score_each
@@ -85,8 +86,15 @@ def probe_parser(verb: str, description: str | None) -> SettingsParser:
         "allow_other_model": "accept other weights of the same shape",
         "refuse_unreliable": "let a guard refuse even on a risk that it warns is unreliable",
     }
-    skipped = {"checkpoint", "model", "tokenizer", *switches}
+    skipped = {"checkpoint", "model", "tokenizer", "custom", *switches}
     parser.add_function_arguments(load, skip={*skipped}, as_group=False)
+    parser.add_argument(
+        "--custom",
+        type=Custom,
+        nargs="+",
+        metavar="CLASS_PATH",
+        help="the head and poolings of your own that the probe was trained with",
+    )
     for name, help_text in switches.items():
         parser.add_switch(f"--{name}", help_text)
     return parser

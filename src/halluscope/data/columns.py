@@ -12,12 +12,17 @@ FIELDS = (
     *("id", "question", "messages", "system", "choices", "reference", "answer_index", "incorrect"),
     *("unanswerable", "context", "image", "response", "thinking", "token_ids", "finish_reason"),
     *("hallucinated", "spans", "group", "category", "language", "split", "tags"),
+    *("logprobs", "entropies"),
 )
 # The columns that fill a field in a row of any shape. The first that the row has is read.
 NAMES = {name: (name,) for name in FIELDS} | {
     "reference": ("reference", "references", "answer", "answers"),
     "unanswerable": ("unanswerable", "is_impossible"),
     "thinking": ("thinking", "reasoning_content"),
+    "logprobs": (
+        *("response.choices.0.logprobs", "response.body.choices.0.logprobs"),
+        *("choices.0.logprobs", "token_logprobs", "logprobs"),
+    ),
     # These names mean other things too, so they are read only as part of a shape.
     **dict.fromkeys(("messages", "system", "choices", "answer_index"), ()),
 }

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from tqdm import tqdm
 
+from halluscope.calls import current_call
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 
@@ -70,7 +71,8 @@ def check_images(examples: Iterable[Example], *, skip_bad: bool) -> Iterator[Exa
     fault_of = cache(image_fault)
     bad: list[tuple[str, str]] = []
     kept = 0
-    with tqdm(desc="Checking images", unit="row", delay=2, disable=None, leave=False) as progress:
+    quiet = True if (call := current_call()) and not call.progress else None
+    with tqdm(desc="Checking images", unit="row", delay=2, disable=quiet, leave=False) as progress:
         for example in examples:
             if example.image and (fault := fault_of(example.image)):
                 bad.append((example.id, fault))

@@ -4,11 +4,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, get_args
 
+from halluscope.errors import HalluscopeError
+
 Split = Literal["train", "val", "calibration", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 Role = Literal["system", "user", "assistant", "tool"]
 # The tag by which a run knows an image, so that work on it survives a move but not an edit.
 IMAGE_DIGEST = "image_digest"
+CONFIDENCE = ("logprobs", "entropies")
+# What `halluscope.label` adds to a row, beside `hallucinated`.
+LABEL_COLUMNS = ("outcome", "label_reason", "label_score")
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,11 @@ class Example:
     split: Split | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     """What else a benchmark says about the row, such as its source or domain."""
+    logprobs: tuple[float, ...] | None = field(default=None, compare=False)
+    """Of each token of the answer, where the row brings them. No stored key depends on them."""
+    entropies: tuple[float, ...] | None = field(default=None, compare=False)
+    other: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The columns that fill no field, where the user's own code may want them."""
 
     @property
     def context(self) -> str | None:
@@ -125,7 +135,7 @@ class Example:
         row: dict[str, Any] = {}
         for item in fields(self):
             value = getattr(self, item.name)
-            if value == item.default or value == {}:
+            if value == item.default or value == {} or item.name in CONFIDENCE:
                 continue
             if item.name == "passages":
                 row["context"] = value[0] if len(value) == 1 else value
@@ -136,6 +146,18 @@ class Example:
             else:
                 row[item.name] = value
         return row
+
+    def for_user(self) -> dict[str, Any]:
+        """As the user's own labeller or baseline gets it: all that is known but its label."""
+        hidden = ("passages", "hallucinated", "spans", "split", "other", *LABEL_COLUMNS)
+        row = {**self.other, **{item.name: getattr(self, item.name) for item in fields(self)}}
+        row["context"] = self.passages
+        row["messages"] = [{"role": turn.role, "content": turn.text} for turn in self.conversation]
+        return _UserRow(
+            (name, list(value) if isinstance(value, tuple) else value)
+            for name, value in row.items()
+            if name not in hidden
+        )
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Example":
@@ -149,3 +171,12 @@ class Example:
         if "spans" in values:
             values["spans"] = tuple(Span(**span) for span in values["spans"])
         return cls(**values)
+
+
+class _UserRow(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise _NoColumnError(f"Row {self['id']!r} has no {name!r}. It has: {', '.join(self)}.")
+
+
+class _NoColumnError(HalluscopeError, KeyError):
+    __str__ = HalluscopeError.__str__

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from itertools import count, islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from halluscope.data.benchmarks.ragtruth import is_ragtruth, read_ragtruth
 from halluscope.data.columns import check_columns, missing_column
 from halluscope.data.files.escaping import as_exported
 from halluscope.data.files.headers import PlacedRow
+from halluscope.data.files.memory import GivenRows, raw_rows
 from halluscope.data.files.tables import is_hub_id, is_sheet, read_placed_rows
 from halluscope.data.record import Example
 from halluscope.data.shapes.chat import with_requests
@@ -63,7 +65,7 @@ def read_rows(
 def to_examples(rows: Iterable[Any]) -> list[Example]:
     """Rows given in Python: questions, input rows, lists of messages, or examples."""
     mapper, numbers, examples = Mapper({}), count(), []
-    for given, row in enumerate(rows):
+    for given, row in enumerate(raw_rows(rows)):
         raw = {"question": row} if isinstance(row, str) else row
         raw = {"messages": raw} if is_conversation(raw) else raw
         if not isinstance(raw, Mapping | Example):
@@ -125,6 +127,8 @@ def _read_rows(source: str, rows: Iterable[PlacedRow], mapper: Mapper) -> Iterat
             except NoAnswerError as error:
                 left_out[error.reason].append(f"{place}: {error}")
                 continue
+        if other := mapper.other(raw, cells):
+            example = replace(example, other=other)
         if from_sheet:
             doubtful += [(place, text) for text in example.reference if _REWRITTEN.fullmatch(text)]
         kept += 1
@@ -144,7 +148,11 @@ def _read_rows(source: str, rows: Iterable[PlacedRow], mapper: Mapper) -> Iterat
     if kept:
         mapper.report(source)
         for warning in mapper.warnings():
-            logger.warning("%s", warning)
+            # Rows in memory go through several functions, one after another.
+            if isinstance(source, GivenRows):
+                _warn_once(warning)
+            else:
+                logger.warning("%s", warning)
 
 
 def _questions(rows: Iterable[PlacedRow], source: str) -> Iterator[PlacedRow]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from halluscope.custom import Custom
 from halluscope.data.benchmarks import questions
 from halluscope.data.benchmarks.articles import WIKIPEDIA
 from halluscope.data.benchmarks.bhram import BHRAM_IL, read_bhram
@@ -14,6 +15,7 @@ from halluscope.data.benchmarks.helm import read_helm_passages, read_helm_senten
 from halluscope.data.benchmarks.ragtruth import read_ragtruth
 from halluscope.data.columns import check_columns
 from halluscope.data.files.headers import PlacedRow
+from halluscope.data.files.memory import GivenRows
 from halluscope.data.files.tables import read_placed_rows
 from halluscope.data.images import check_images
 from halluscope.data.record import Example
@@ -58,6 +60,8 @@ class ExampleSettings:
     """The input file of an OpenAI batch, whose output is the source."""
     public: str | None = None
     """Where the `general` format finds public question sets to add: `hub`, or a folder."""
+    reader: Custom | None = None
+    """A function of your own that gives the rows, by `class_path`. It gets `source`, if set."""
 
     def __post_init__(self) -> None:
         if self.format not in READERS:
@@ -81,9 +85,16 @@ class ExampleSettings:
         check_columns(self.columns)
 
 
-def load_examples(settings: ExampleSettings, seed: int) -> Iterator[Example]:
-    """The examples of a run, in the order of their source."""
+def load_examples(
+    settings: ExampleSettings, seed: int, keep_other: bool = False
+) -> Iterator[Example]:
+    """The examples of a run, in the order of their source, with any unread columns if wanted."""
+    if reader := settings.reader:
+        given = reader.function(settings.source) if settings.source else reader.function()
+        settings = replace(settings, source=GivenRows.of(given, f"the rows of {reader.name}"))
     examples = READERS[settings.format](settings, seed)
+    if not keep_other:
+        examples = (replace(row, other={}) if row.other else row for row in examples)
     examples = check_examples(examples, settings.source or settings.format)
     if settings.limit is not None:
         examples = _sample(examples, settings.limit, seed)

@@ -31,6 +31,8 @@ _SPLITS: dict[str, Split] = {split: split for split in SPLITS}
 _SPLITS |= {"training": "train", "validation": "val", "valid": "val", "dev": "val"}
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _QUOTED_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})\s*+,?\s*+)*+\]")
+# NumPy writes a list without commas.
+_NUMBERS = re.compile(r"\[[-+\d\s.,einf]*\]")
 
 # GSM8K ends its worked solution with the answer.
 _WORKED_ANSWER = re.compile(r"(?:\A|\s)#### ?([-$€£]*\.?\d[\d,./ ]*%?)\Z")
@@ -209,6 +211,26 @@ def to_token_ids(value: Any) -> tuple[int, ...] | None:
             f"must be a list of whole numbers such as [5, 17], not {value!r:.60}."
         )
     return tuple(map(int, items))
+
+
+def to_confidence(value: Any) -> tuple[float, ...] | None:
+    """A number for each token, from a list or from the `logprobs` of OpenAI's APIs.
+
+    Anything else gives None: in a request, `logprobs` is the setting that asks for them.
+    """
+    if isinstance(value, str) and _NUMBERS.fullmatch(value.strip()):
+        value = value.strip().strip("[]").replace(",", " ").split()
+    value = to_structure(value)
+    if isinstance(value, Mapping):
+        value = to_plain(value.get("content", value.get("token_logprobs")))
+    items = value if isinstance(value, list | tuple) else ()
+    try:
+        numbers = [float(item["logprob"] if isinstance(item, Mapping) else item) for item in items]
+    except (TypeError, ValueError, KeyError, OverflowError):
+        return None
+    # JSON has no infinity, and OpenAI's API gives an impossible token this value.
+    numbers = [min(max(number, -9999.0), 9999.0) for number in numbers]
+    return None if any(map(math.isnan, numbers)) else tuple(numbers) or None
 
 
 def to_flag(value: Any) -> bool | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 
 from halluscope.engine.backends.transformers.scheduler import Scheduler
+from halluscope.engine.custom import for_backend
 from halluscope.engine.request import Backend, Output, Request
 from halluscope.models.frozen import FrozenModel
 
@@ -20,6 +21,7 @@ class Engine:
         self._listeners: dict[int, Callable[[Output], None]] = {}
         self._aborted: deque[int] = deque()
         self._lock = threading.Lock()
+        self._watcher: Callable[[], None] | None = None
 
     @classmethod
     def of(
@@ -38,8 +40,20 @@ class Engine:
 
         return cls(VllmBackend(model, layers))
 
+    @property
+    def in_progress(self) -> float:
+        """The work done on unfinished requests, in whole requests, if the back end tells."""
+        return self.backend.in_progress if isinstance(self.backend, Scheduler) else 0
+
+    def watch(self, watcher: Callable[[], None] | None) -> None:
+        """Call `watcher` between the steps of `run`, and after each pass that can be seen."""
+        self._watcher = watcher
+        if isinstance(self.backend, Scheduler):
+            self.backend.on_pass = watcher
+
     def add(self, request: Request, listener: Callable[[Output], None]) -> None:
         """`listener` gets each of the request's outputs, on whichever thread makes the step."""
+        request, listener = for_backend(request, listener, self.abort)
         with self._lock:
             self._listeners[request.id] = listener
             self.backend.add(request)
@@ -79,6 +93,8 @@ class Engine:
                 if not unfinished:
                     return
                 if not outputs:
+                    if self._watcher:
+                        self._watcher()
                     self.step()
                 while outputs:
                     if (output := outputs.popleft()).error:

@@ -17,7 +17,7 @@ from halluscope.engine.request import Output, Request
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.engine.steering import Steering
 from halluscope.engine.taps import Tap
-from halluscope.features.names import tap_of
+from halluscope.features.names import Poolings, tap_of
 from halluscope.features.offsets import as_given
 from halluscope.features.reading import Reading, is_change
 from halluscope.features.store import Columns
@@ -63,11 +63,17 @@ class Finished:
 
 class Extractor:
     def __init__(
-        self, encoder: PromptEncoder, batch_tokens: int | None = None, engine: Engine | None = None
+        self,
+        encoder: PromptEncoder,
+        batch_tokens: int | None = None,
+        engine: Engine | None = None,
+        poolings: Poolings | None = None,
     ):
         """Extractors with different prompts can share one `engine`."""
-        self.encoder = encoder
+        self.encoder, self._poolings = encoder, poolings
         self.engine = engine or Engine.of(encoder.model, batch_tokens)
+        self.finished = 0
+        """How many rows have ended so far, which may be before they are handed on."""
 
     def generate(
         self,
@@ -118,7 +124,8 @@ class Extractor:
         return found.exp()
 
     def _taps(self, columns: Sequence[str]) -> dict[str, Tap]:
-        return {column: tap_of(column, self.encoder.model.depth) for column in columns}
+        depth = self.encoder.model.depth
+        return {column: tap_of(column, depth, self._poolings) for column in columns}
 
     def run(
         self, rows: Iterable[Example], plan: Callable[[Example], Plan[Result]]
@@ -146,6 +153,7 @@ class Extractor:
             if output.finish_reason:
                 place, row, own = asked.pop(output.id)
                 if whole := own.update(output):
+                    self.finished += 1
                     yield place, row, whole
 
     def _lots(

@@ -6,10 +6,12 @@ depth once, and stored resolved.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
+from halluscope.custom import Custom, Parts, by_name
+from halluscope.engine.custom import CustomTap
 from halluscope.engine.taps import (
     FINAL,
     LAYERLESS,
@@ -24,6 +26,9 @@ from halluscope.errors import HalluscopeError
 # Stored with any per-token feature: the characters of the response that each token stands for.
 OFFSETS = "token_offsets"
 _RELATIVE_LAYER = re.compile(r"(?P<times>\d*)L(?:/(?P<over>[1-9]\d*))?(?:-(?P<less>\d+))?")
+# One of our poolings, before another at the same layers.
+_SHARED_LAYERS = re.compile(rf"\b({'|'.join(POOLINGS)})@([^+]+)(?=\+\w+@\2(?:\+|$))")
+Poolings = Mapping[str, Custom]
 
 
 @dataclass(frozen=True)
@@ -36,15 +41,31 @@ class FeatureSettings:
     """Also train on these percentages of each answer, for a sound risk while it is written."""
     file: str | None = None
     """Features computed elsewhere (.npy, .npz or .h5). No model is loaded."""
+    poolings: tuple[Custom, ...] = ()
+    """Poolings of your own, each by `class_path`. A candidate names one as NAME@LAYERS."""
 
     def __post_init__(self) -> None:
+        named_poolings(self.poolings)
         if not all(0 < percent < WHOLE for percent in self.prefixes):
             raise HalluscopeError(
                 f"features.prefixes are percentages from 1 to 99, not {list(self.prefixes)}."
             )
 
 
-def resolve_features(names: Iterable[str], depth: int) -> list[str]:
+def named_poolings(parts: Parts | None) -> dict[str, Custom]:
+    poolings = by_name(parts)
+    for name in poolings:
+        if name in POOLINGS or not name.isidentifier():
+            raise HalluscopeError(
+                f"A pooling of your own cannot be called {name!r}. Give it a name of letters, "
+                "digits and underscores that none of the built-in poolings has."
+            )
+    return poolings
+
+
+def resolve_features(
+    names: Iterable[str], depth: int, poolings: Poolings | None = None
+) -> list[str]:
     """Write layers as numbers, expand `*`, and drop repeats."""
     resolved = []
     for name in names:
@@ -52,10 +73,10 @@ def resolve_features(names: Iterable[str], depth: int) -> list[str]:
             [name.replace("*", str(k)) for k in range(1, depth + 1)] if "*" in name else [name]
         )
         for spelling in spellings:
-            columns = [_resolve_column(column, depth) for column in columns_of(spelling)]
-            joined = "+".join(dict.fromkeys(columns))
+            named = columns_of(spelling, poolings or ())
+            columns = [_resolve_column(column, depth, poolings) for column in named]
             # Neighbours at the same layers name them once.
-            resolved.append(re.sub(r"@([^+]+)(?=\+\w+@\1(?:\+|$))", "", joined))
+            resolved.append(_SHARED_LAYERS.sub(r"\1", "+".join(dict.fromkeys(columns))))
     if not resolved:
         raise HalluscopeError(
             "No feature is named. Try --features.candidates '[answer_mean@3L/4]'."
@@ -65,17 +86,25 @@ def resolve_features(names: Iterable[str], depth: int) -> list[str]:
     return list(dict.fromkeys(resolved))
 
 
-def columns_of(feature: str) -> list[str]:
+def columns_of(feature: str, custom: Collection[str] = ()) -> list[str]:
     """A pooling without layers takes those of the next column that has some."""
     columns, layers = [], ""
     for column in reversed([part.strip() for part in feature.split("+")]):
         layers = column.partition("@")[2] or layers
-        inherits = layers and column in POOLINGS and column not in LAYERLESS
+        inherits = layers and (column in custom or (column in POOLINGS and column not in LAYERLESS))
         columns.append(f"{column}@{layers}" if inherits else column)
     return columns[::-1]
 
 
+def custom_poolings(features: Iterable[str]) -> list[str]:
+    """The names of the users' own poolings in these features."""
+    named = (column.partition("@") for feature in features for column in columns_of(feature))
+    return list(dict.fromkeys(name for name, _, layers in named if layers and name not in POOLINGS))
+
+
 def reads_answer(column: str) -> bool:
+    if "@" in column and column.partition("@")[0] not in POOLINGS:
+        return True
     return column.startswith(RESPONSE_POOLINGS) and ("@" in column or column in LAYERLESS)
 
 
@@ -98,17 +127,18 @@ def stored_columns(features: Iterable[str], prefixes: Sequence[int] = ()) -> lis
     return list(dict.fromkeys(at_percent(c, p) for p in (WHOLE, *prefixes) for c in columns))
 
 
-def tap_of(column: str, depth: int) -> Tap:
+def tap_of(column: str, depth: int, poolings: Poolings | None = None) -> Tap:
+    known = (*POOLINGS, *(poolings or ()))
     name, _, percent = column.partition(":")
     pooling, _, layers = name.partition("@")
     if pooling in LAYERLESS:
         if name != pooling:
             raise HalluscopeError(f"{column!r} is not a feature: {pooling} has no layer.")
         return Tap(cast(Pooling, pooling), (), int(percent.rstrip("%") or WHOLE))
-    if pooling not in POOLINGS or not layers:
+    if pooling not in known or not layers:
         raise HalluscopeError(
             f"{column!r} is not a feature. Write POOLING@LAYER, such as answer_mean@3L/4; "
-            f"the poolings are {', '.join(POOLINGS)}."
+            f"the poolings are {', '.join(known)}."
         )
     first, _, last = ("1..L" if layers == "all" else layers).partition("..")
     start, end = _layer(first, depth, column), _layer(last or first, depth, column)
@@ -120,7 +150,10 @@ def tap_of(column: str, depth: int) -> Tap:
         raise HalluscopeError(f"The layers of {column!r} run backwards. Put the lower one first.")
     if pooling == "token_lookback" and min(chosen) < 1:
         raise HalluscopeError(f"{column!r} is not a feature: attention is in layers 1 to {depth}.")
-    return Tap(cast(Pooling, pooling), chosen, int(percent.rstrip("%") or WHOLE))
+    share = int(percent.rstrip("%") or WHOLE)
+    if poolings and pooling in poolings:
+        return CustomTap("token_state", chosen, share, part=poolings[pooling])
+    return Tap(cast(Pooling, pooling), chosen, share)
 
 
 def place_of(feature: str) -> tuple[str | None, int | None]:
@@ -132,14 +165,14 @@ def place_of(feature: str) -> tuple[str | None, int | None]:
     return found[1], None if found[2] is None else int(found[2])
 
 
-def _resolve_column(column: str, depth: int) -> str:
+def _resolve_column(column: str, depth: int, poolings: Poolings | None) -> str:
     if ":" in column:
         raise HalluscopeError(f"{column!r} is not a feature. For prefixes use --features.prefixes.")
-    tap = tap_of(column, depth)
+    tap = tap_of(column, depth, poolings)
     if not tap.layers:
         return tap.pooling
     ends = dict.fromkeys("final" if k == FINAL else str(k) for k in (tap.layers[0], tap.layers[-1]))
-    return f"{tap.pooling}@{'..'.join(ends)}"
+    return f"{column.partition('@')[0]}@{'..'.join(ends)}"
 
 
 def _layer(text: str, depth: int, column: str) -> int:

@@ -32,6 +32,12 @@ class Provenance:
             generation=GenerationSettings(**stored["generation"]),
         )
 
+    def check_reading(self, given: "Provenance", allow_other_model: bool = False) -> None:
+        """Whether a probe from these features can read those that `given` made."""
+        self.check_model(given.model, allow_other_model)
+        if self.prompt != given.prompt:
+            logger.warning("The probe was trained under another prompt: %s", self.prompt)
+
     def check_model(self, given: ModelIdentity, allow_other_model: bool = False) -> None:
         """Refuse another model, and warn of another precision."""
         trained_on = self.model

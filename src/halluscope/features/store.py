@@ -62,6 +62,30 @@ class FeatureStore:
         return slice(self.token_starts[row], self.token_starts[row] + self.token_counts[row])
 
 
+class MemoryStore(FeatureStore):
+    """Arrays that are read as a store is, and have no file."""
+
+    def __init__(self, ids: Sequence[str], columns: Columns):
+        self.ids = self.keys = list(ids)
+        self.widths = {name: values[0].shape[-1] for name, values in columns.items()}
+        self._columns = columns
+
+    def read(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: np.asarray(self._columns[name])[rows] for name in columns}
+
+    def read_tokens(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, list[np.ndarray]]:
+        return {name: [self._columns[name][row] for row in rows] for name in columns}
+
+
+def check_finite(ids: Sequence[str], columns: Columns) -> None:
+    for name, values in columns.items():
+        if broken := [place for place, row in enumerate(values) if not np.isfinite(row).all()]:
+            raise HalluscopeError(
+                f"The feature {name} of row {ids[broken[0]]!r} holds NaN or infinity. If a "
+                "model made it in float16, use --llm.dtype bfloat16 or float32."
+            )
+
+
 def open_store(path: Path) -> FeatureStore | None:
     """None if it is damaged."""
     try:
@@ -99,12 +123,7 @@ class StoreBuilder:
 
     def add(self, ids: Sequence[str], keys: Sequence[str], columns: Columns) -> None:
         """Keep finished rows in a shard of their own."""
-        for name, values in columns.items():
-            if broken := [place for place, row in enumerate(values) if not np.isfinite(row).all()]:
-                raise HalluscopeError(
-                    f"The feature {name} of row {ids[broken[0]]!r} holds NaN or infinity. If a "
-                    "model made it in float16, use --llm.dtype bfloat16 or float32."
-                )
+        check_finite(ids, columns)
         with self._writing(self._new_shard(), ids, keys) as file:
             for name, values in columns.items():
                 if isinstance(values, list):

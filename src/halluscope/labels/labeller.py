@@ -1,7 +1,7 @@
 """What every labeller takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
@@ -53,6 +53,28 @@ class Labeller(ABC):
     @abstractmethod
     def signature(self) -> dict[str, Any]:
         """Everything besides the row that `measure` depends on. Stored results are keyed by it."""
+
+    def label(
+        self,
+        rows: Sequence[Example],
+        fit_on: Sequence[bool] | None = None,
+        measure: Callable[[Sequence[Example]], list[Label]] | None = None,
+    ) -> list[Label]:
+        """Each row's own label or, without one, this labeller's. `measure` may keep a cache."""
+        places = [place for place, row in enumerate(rows) if row.hallucinated is None]
+        measured = (measure or self.measure)([rows[place] for place in places])
+        decided = iter(self.decide(measured, fit_on and [fit_on[place] for place in places]))
+        return [given_label(row) or next(decided) for row in rows]
+
+    def check_answers(self, rows: Sequence[Example]) -> None:
+        """Refuse rows without a label that it could not label as they are."""
+        for row in (row for row in rows if row.hallucinated is None):
+            if row.response is None:
+                raise HalluscopeError(
+                    f"Row {row.id!r} has no `response` to judge. Add what the model said, or name "
+                    "its column with --examples.columns.response NAME."
+                )
+            self.check(row)
 
     def measure(self, rows: Sequence[Example]) -> list[Label]:
         """Judge each row's answer without its thinking, independently of the other rows."""

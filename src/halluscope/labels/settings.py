@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
+from halluscope.custom import Custom
 from halluscope.errors import HalluscopeError
 
 if TYPE_CHECKING:
@@ -91,9 +92,10 @@ class JudgeSettings:
 
 @dataclass(frozen=True)
 class LabelSettings:
-    labeller: str = "match"
+    labeller: Custom | str = "match"
     """How answers are judged: match for short answers, similarity for sentence completions,
-    entailment or judge for free text, or auto for rules first and then one of those two."""
+    entailment or judge for free text, or auto for rules first and then one of those two. Or a
+    function of your own, by `class_path`."""
     balance: bool = False
     """Drop rows of the larger class until correct and hallucinated are equally many."""
     abstained_is_correct: bool = False
@@ -105,21 +107,31 @@ class LabelSettings:
     judge: JudgeSettings = field(default_factory=JudgeSettings)
 
     def __post_init__(self) -> None:
-        if self.labeller not in LABELLERS:
+        if not isinstance(self.labeller, Custom) and self.labeller not in LABELLERS:
             raise HalluscopeError(
-                f"There is no labeller named {self.labeller!r}. Use one of: {', '.join(LABELLERS)}."
+                f"There is no labeller named {self.labeller!r}. Use one of: "
+                f"{', '.join(LABELLERS)}. Or give a function of your own."
             )
+
+    @property
+    def name(self) -> str:
+        """As a checkpoint records it, in a form that no setting would import."""
+        own = self.labeller
+        return f"{own.name} (custom)" if isinstance(own, Custom) else own
 
 
 def make_labeller(settings: LabelSettings, device: str = "auto") -> "Labeller":
     """Cheap: a labeller loads its model, on `device`, when it first needs it."""
     from halluscope.labels.cascade import CascadeLabeller
+    from halluscope.labels.custom import CustomLabeller
     from halluscope.labels.entailment import EntailmentLabeller
     from halluscope.labels.judge import JudgeLabeller
     from halluscope.labels.match import MatchLabeller
     from halluscope.labels.similarity import SimilarityLabeller
 
     match settings.labeller:
+        case Custom() as own:
+            return CustomLabeller(own)
         case "similarity":
             return SimilarityLabeller(settings.similarity, device)
         case "entailment":

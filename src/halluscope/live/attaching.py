@@ -11,6 +11,7 @@ from halluscope.data.record import Example, Message
 from halluscope.data.thinking import opens_thinking
 from halluscope.engine.backends.transformers.interception import Listener, intercepting
 from halluscope.engine.backends.transformers.scheduler import Scheduler
+from halluscope.engine.custom import CustomTap
 from halluscope.engine.request import Output, Request
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError
@@ -63,6 +64,10 @@ def attach(
             raise HalluscopeError(
                 "`attach` takes neither a token-level probe nor one that reads images. Use "
                 "Detector.ask, or Detector.score on the answers."
+            )
+        if any(isinstance(tap, CustomTap) for tap in head.taps):
+            raise HalluscopeError(
+                "`attach` runs no pooling of your own. Use Detector.ask, or Detector.score."
             )
         calls = _Calls(monitor)
         stack.enter_context(intercepting(monitor.model, backend.hooks, calls.answering))

@@ -8,20 +8,23 @@ from typing import Any, get_args
 
 import pandas as pd
 
+from halluscope.calls import KEYWORD, public
 from halluscope.data.record import Example
 from halluscope.data.rows import to_examples
+from halluscope.engine.custom import NOT_ON_VLLM
 from halluscope.engine.engine import LOOKAHEAD, Engine
 from halluscope.engine.steering import Gate
 from halluscope.engine.taps import NO_TOKENS_ON_VLLM
 from halluscope.errors import HalluscopeError
 from halluscope.features.extractor import Extractor
-from halluscope.features.names import is_per_token
+from halluscope.features.names import custom_poolings, is_per_token
 from halluscope.features.provenance import Provenance
 from halluscope.live.answer import Answer
 from halluscope.live.events import Event, Reply, Score
 from halluscope.live.head import LiveHead
 from halluscope.live.monitor import Monitor, OnRisk
 from halluscope.live.scope import Scope
+from halluscope.live.scores import Scores
 from halluscope.live.scoring import Scoring
 from halluscope.live.token_head import TokenHead
 from halluscope.models.frozen import FrozenModel
@@ -31,6 +34,12 @@ from halluscope.probes.probe import Probe
 
 logger = logging.getLogger(__name__)
 
+PLACES = {
+    **dict.fromkeys(("", "llm."), f"load({KEYWORD})"),
+    "examples.": f"read({KEYWORD})",
+    "examples.columns.": 'read(columns={"NAME": VALUE})',
+    "prompt.": f"LLM({KEYWORD})",
+}
 Question = str | Mapping[str, Any] | Example
 
 
@@ -50,6 +59,9 @@ class Detector:
             raise HalluscopeError(f"The threshold is a probability from 0 to 1, not {threshold}.")
         if model.vllm and is_per_token(probe.feature):
             raise HalluscopeError(NO_TOKENS_ON_VLLM)
+        probe.require_parts()
+        if model.vllm and custom_poolings([probe.feature]):
+            raise HalluscopeError(NOT_ON_VLLM)
         self.probe = probe
         self.threshold = probe.threshold if threshold is None else threshold
         self._provenance = provenance_of(probe)
@@ -70,13 +82,23 @@ class Detector:
         engine = Engine.of(self._encoder.model, self._batch_tokens, layers_of(self))
         return Extractor(self._encoder, engine=engine)
 
-    def score(self, rows: Iterable[Question]) -> list[Score]:
-        """The risk of each row's `response` or, for a prompt-only probe, of its question."""
-        examples = _examples(rows)
+    @public(PLACES)
+    def score(self, rows: Iterable[Question]) -> Scores:
+        """The risk of each row's `response` or, for a prompt-only probe, of its question.
+
+        Args:
+            rows: A DataFrame, a `datasets` object, or a list of dicts or of questions.
+        """
+        examples = to_examples(rows)
         check_scorable(self.probe, examples)
         scores = dict(score_each(self, examples))
-        return [scores[place] for place in range(len(examples))]
+        lines_up = isinstance(rows, pd.DataFrame | pd.Series) and len(rows) == len(examples)
+        index = rows.index if lines_up else None  # type: ignore[attr-defined]
+        return Scores(
+            map(scores.__getitem__, range(len(examples))), examples, self.threshold, index
+        )
 
+    @public(PLACES)
     def ask(
         self, question: Question, *, on_risk: OnRisk = "flag", max_new_tokens: int | None = None
     ) -> Reply:
@@ -84,6 +106,7 @@ class Detector:
         events = self.stream([question], on_risk=on_risk, max_new_tokens=max_new_tokens)
         return next(event for event in events if isinstance(event, Reply))
 
+    @public(PLACES)
     def stream(
         self,
         questions: Question | Iterable[Question],
@@ -108,7 +131,7 @@ class Detector:
             settings = replace(settings, max_new_tokens=max_new_tokens, until="end")
             if self._has_bound:
                 logger.warning("This probe's risk bound was made for its own answer length only.")
-        given = _examples(
+        given = to_examples(
             [questions] if isinstance(questions, str | Mapping | Example) else questions
         )
         monitor, engine = parts_of(self)
@@ -177,12 +200,3 @@ def check_scorable(probe: Probe, examples: Sequence[Example]) -> None:
                 f"({probe.feature}). Add the model's answers, generate one with `ask`, or train a "
                 "prompt-only probe."
             )
-
-
-def _examples(rows: Iterable[Question]) -> list[Example]:
-    if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
-        raise HalluscopeError("Give a list of rows, even for one: [row].")
-    if isinstance(rows, pd.DataFrame):
-        # Iterating over a table would give its column names as the questions.
-        rows = rows.to_dict("records")
-    return to_examples(rows)

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, Literal, cast
 
+from halluscope.calls import KEYWORD, public
+from halluscope.custom import Parts
 from halluscope.errors import HalluscopeError
 from halluscope.live.detector import Detector, parts_of, provenance_of
 from halluscope.models.frozen import FrozenModel
@@ -14,9 +16,12 @@ from halluscope.models.loading import (
     open_model,
     quantization_as_trained,
 )
+from halluscope.models.quiet import quietly
 from halluscope.probes.probe import Probe
 
 
+@public({"": KEYWORD, "llm.": KEYWORD})
+@quietly()
 def load(
     checkpoint: str | Path | Probe,
     *,
@@ -33,14 +38,16 @@ def load(
     refuse_unreliable: bool = False,
     backend: BackendName = "transformers",
     vllm: dict[str, Any] | None = None,
+    custom: Parts | None = None,
 ) -> Detector:
     """Attach a probe to the model that it was trained on.
 
     Args:
         checkpoint: A shipped name such as `general`, a checkpoint file, a run folder, a hub
             repository or a probe already opened.
-        model: A hub id, a folder or a loaded model. By default the one that the probe names.
-        tokenizer: The tokenizer, or the processor, of a loaded model.
+        model: A hub id, a folder, a loaded model or an `LLM`. By default the probe's own.
+        tokenizer: The tokenizer, or the processor, of a loaded model. By default the one from
+            where the model was loaded.
         feature: Which of several heads to use. By default the best on validation data.
         threshold: Flag risks above this instead of the probe's own threshold.
         device: Such as cpu or cuda:1. By default the machine's accelerator, if it has one.
@@ -52,9 +59,12 @@ def load(
         refuse_unreliable: Let a guard refuse even on a risk that it warns is unreliable.
         backend: What runs the model. vllm needs the `vllm` extra.
         vllm: Further engine arguments for vLLM, such as tensor_parallel_size.
+        custom: The head and poolings of your own that the probe was trained with, as a list or
+            as a dict by name. A checkpoint holds only their names.
     """
     opened = checkpoint if isinstance(checkpoint, Probe) else Probe.load(checkpoint)
-    probe = opened.select(feature)
+    probe = opened.select(feature).supply(custom)
+    probe.require_parts()
     trained_on = provenance_of(probe)
     if backend == "vllm":
         quantization = quantization or "none"
@@ -75,8 +85,6 @@ def load(
         frozen = open_model(settings)
     elif backend != "transformers" or vllm:
         raise HalluscopeError("vLLM loads a model itself. Give its id or its folder as `model`.")
-    elif tokenizer is None:
-        raise HalluscopeError("A loaded model needs its tokenizer: load(..., tokenizer=tokenizer).")
     elif device != "auto" or dtype or device_map or quantization:
         raise HalluscopeError(
             "A loaded model is used as it is. Leave out device, dtype, device_map and quantization."

@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from halluscope.errors import HalluscopeError
-from halluscope.models.tokenizer import without_mistral_common
+from halluscope.models.files import ModelFiles, explaining_failures
+from halluscope.models.tokenizer import TOKENIZER_FILES, read_tokenizer, without_mistral_common
 from halluscope.models.vision.families import NATIVE
 from halluscope.models.vision.remote import REMOTE
 from halluscope.models.vision.tower import Tower
@@ -42,9 +43,18 @@ class FrozenModel:
         self._load = load
 
     @classmethod
-    def wrap(cls, module: Any, tokenizer: Any) -> "FrozenModel":
-        """Use a model that the caller has loaded. It is put in evaluation mode."""
+    def wrap(cls, module: Any, tokenizer: Any = None) -> "FrozenModel":
+        """Use a model or a pipeline that the caller has loaded. It is put in evaluation mode."""
+        if not isinstance(module, nn.Module) and hasattr(module, "tokenizer"):
+            own = getattr(module, "processor", None) or module.tokenizer
+            module, tokenizer = module.model, own if tokenizer is None else tokenizer
+        if not hasattr(module, "generate"):
+            raise HalluscopeError(
+                f"`model` is a {type(module).__name__}. Give a hub id, a folder, or a model that "
+                "can generate, as AutoModelForCausalLM loads it."
+            )
         name = module.name_or_path or type(module).__name__
+        tokenizer = _tokenizer_of(module) if tokenizer is None else tokenizer
         return cls(name, module.config, without_mistral_common(tokenizer), lambda: module)
 
     def without_weights(self) -> "FrozenModel":
@@ -124,3 +134,12 @@ class FrozenModel:
         return self.tokenizer.decode(
             list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False
         )
+
+
+def _tokenizer_of(module: Any) -> Any:
+    """From the folder or the repository that the model was loaded from."""
+    files, family = ModelFiles(module.name_or_path), VISION_FAMILIES.get(module.config.model_type)
+    if not (files.name and any(map(files.find, TOKENIZER_FILES))):
+        raise HalluscopeError("No tokenizer was found beside this model. Give it as `tokenizer`.")
+    with explaining_failures(files):
+        return read_tokenizer([files], sees=bool(family and family.has_processor))

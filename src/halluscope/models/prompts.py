@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from jinja2 import TemplateError
 
-from halluscope.data.record import Example, Message
+from halluscope.data.record import CONFIDENCE, Example, Message
 from halluscope.data.thinking import answer_alone, opens_thinking
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.models.conversations import (
@@ -89,9 +89,9 @@ def common_length(rows: Sequence[Sequence[int]]) -> int:
 
 
 def unanswered(row: Example) -> Example:
-    return replace(
-        row, response=None, thinking=None, token_ids=None, finish_reason=None, spans=None
-    )
+    answer = ("response", "thinking", "token_ids", "finish_reason", "spans", *CONFIDENCE)
+    cleared: dict[str, Any] = dict.fromkeys(answer)
+    return replace(row, **cleared)
 
 
 def _without_sources(row: Example) -> Example:

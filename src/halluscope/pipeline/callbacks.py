@@ -1,7 +1,7 @@
 """The callbacks that tie a run's stages to Lightning's `fit`, `validate`, `test` and `predict`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -9,27 +9,22 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 
 from halluscope.features.data import FeatureTable
-from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.progress import progress
-from halluscope.pipeline.run import Run
-from halluscope.pipeline.stages.extract import feature_table
 from halluscope.storage import replacing
 
 SECONDS_BETWEEN_SNAPSHOTS = 30
 
 
-class ExtractFeatures(Callback):
+class Extraction(Callback):
     """Runs the frozen model for whatever the store lacks, and gives the data module the store."""
 
     table: FeatureTable
 
-    def __init__(
-        self, run: Run, dataset: Dataset, features: Sequence[str], prefixes: Sequence[int]
-    ):
-        self._wanted = run, dataset, features, prefixes
+    def __init__(self, extract: Callable[[], FeatureTable]):
+        self._extract = extract
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self.table = feature_table(*self._wanted)
+        self.table = self._extract()
         trainer.datamodule.use(self.table)  # type: ignore[attr-defined]
 
 

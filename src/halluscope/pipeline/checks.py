@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from halluscope.custom import Custom
 from halluscope.data.general import HARMLESS
 from halluscope.data.record import Example
 from halluscope.data.splits import require_both_classes
-from halluscope.engine.taps import NO_TOKENS_ON_VLLM
+from halluscope.engine.custom import NOT_ON_VLLM
+from halluscope.engine.taps import NO_TOKENS_ON_VLLM, Tap
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.features.external import external_features
-from halluscope.features.names import resolve_features, stored_columns, tap_of
+from halluscope.features.names import custom_poolings, resolve_features, stored_columns, tap_of
 from halluscope.features.reading import Reading
 from halluscope.labels.labeller import Labeller
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.keys import is_answered
 from halluscope.pipeline.llm import LanguageModel
+from halluscope.probes.custom_heads import check_custom_head
 from halluscope.probes.probe import Probe
 
 logger = logging.getLogger(__name__)
@@ -44,7 +47,7 @@ def check_rows(
 
 def check_lengths(rows: Sequence[Example], llm: LanguageModel, features: Sequence[str]) -> None:
     """Per-token features of a given answer can be read in parts."""
-    taps = [tap_of(column, llm.depth) for column in stored_columns(features)]
+    taps = _taps(features, llm)
     for row in rows:
         try:
             llm.encoder.encode(row, llm.settings.generation.max_new_tokens)
@@ -58,8 +61,10 @@ def resolve(candidates: Sequence[str], llm: LanguageModel, rows: Sequence[Exampl
     """The features as they are stored, if the model or the file of features can supply them."""
     if file := llm.settings.features.file:
         return external_features(Path(file), candidates)
-    features = resolve_features(candidates, llm.depth)
-    taps = [tap_of(column, llm.depth) for column in stored_columns(features)]
+    features = resolve_features(candidates, llm.depth, llm.settings.poolings)
+    taps = _taps(features, llm)
+    if llm.settings.llm.backend == "vllm" and custom_poolings(features):
+        raise HalluscopeError(NOT_ON_VLLM)
     if llm.settings.llm.backend == "vllm" and any(tap.is_per_token for tap in taps):
         raise HalluscopeError(NO_TOKENS_ON_VLLM)
     if any(tap.reads_image for tap in taps) and not any(row.image for row in rows):
@@ -71,10 +76,10 @@ def resolve(candidates: Sequence[str], llm: LanguageModel, rows: Sequence[Exampl
 
 
 def check_probe(probe: Probe, llm: LanguageModel, rows: Sequence[Example]) -> None:
+    if not llm.settings.features.file:
+        probe.require_parts("name it as --model.head or among --features.poolings")
     if (trained_on := probe.origin.provenance) and not llm.settings.features.file:
-        trained_on.check_model(llm.provenance.model, llm.settings.allow_other_model)
-        if trained_on.prompt != llm.provenance.prompt:
-            logger.warning("The probe was trained under another prompt: %s", trained_on.prompt)
+        trained_on.check_reading(llm.provenance, llm.settings.allow_other_model)
     if absent := set(probe.features).difference(resolve(probe.features, llm, rows)):
         raise HalluscopeError(f"The probe reads {absent.pop()}, which this run cannot supply.")
 
@@ -85,6 +90,20 @@ def check_unseen(probe: Probe, rows: Sequence[Example]) -> None:
             "The probe was fitted on all these rows or on their groups, so they cannot show how "
             "it does on others. Give new rows, with new names for any `group`."
         )
+
+
+def check_parts(settings: RunSettings, head: object, features: Sequence[str]) -> None:
+    """Import the user's own parts, so that a mistyped one does not wait for the answers."""
+    for part in (*settings.poolings.values(), *settings.evaluation.custom_baselines.values()):
+        _ = part.function
+    if isinstance(head, Custom):
+        check_custom_head(features)
+    for name in settings.poolings.keys() - custom_poolings(features):
+        logger.warning("No feature uses the pooling %s. Add one such as %s@3L/4.", name, name)
+
+
+def _taps(features: Sequence[str], llm: LanguageModel) -> list[Tap]:
+    return [tap_of(name, llm.depth, llm.settings.poolings) for name in stored_columns(features)]
 
 
 def _check_trainable(rows: Sequence[Example]) -> None:

@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from halluscope.data.general import TOPIC
+from halluscope.data.general import HARMLESS, TOPIC
 from halluscope.data.record import SPLITS, Example
 from halluscope.data.splits import SplitSettings, assign_folds
 from halluscope.errors import HalluscopeError
 from halluscope.features.data import NO_LABEL, FeatureTable
+from halluscope.features.names import is_per_token
+from halluscope.features.store import FeatureStore
+from halluscope.features.tokens import TokenTable
 from halluscope.labels.labeller import OUTCOMES, Label
 
 TARGETS = {"correct": 0, "hallucinated": 1}
@@ -59,6 +62,21 @@ class Dataset:
     @property
     def classes(self) -> list[int | None]:
         return [None if target == NO_LABEL else int(target) for target in self.targets]
+
+    def table(
+        self,
+        store: FeatureStore,
+        features: Sequence[str],
+        prefixes: Sequence[int] = (),
+        reserved: bool = False,
+    ) -> FeatureTable:
+        """The store of these rows, with what training needs beside it."""
+        table = FeatureTable(store, features, prefixes, self.targets, self.splits, reserved)
+        if not any(map(is_per_token, features)):
+            harmless = np.array([row.category == HARMLESS for row in self.rows])
+            return replace(table, harmless=harmless)
+        # A token's risk is known as soon as it is written, so there are no prefixes to train on.
+        return replace(table, prefixes=(), tokens=TokenTable.of(store, self.rows, self.targets))
 
     def folds(
         self, table: FeatureTable, count: int | None, settings: SplitSettings, seed: int

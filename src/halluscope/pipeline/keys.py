@@ -50,6 +50,7 @@ class Inputs:
             settings.risk_bound,
             self.start and (self.start, settings.start.mode),
             vectors if steering.gate == "projection" else None,
+            *settings.features.poolings,
         )
         return fit, settings_digest(fit, steering.enabled, vectors, steering.tuning)
 
@@ -103,6 +104,7 @@ def label_key(signature: Mapping[str, Any], row: Example) -> str:
         thinking=row.thinking,
         cut_off=row.finish_reason == "length",
         unanswerable=row.unanswerable,
+        other=row.other,
     )
     return digest(signature, judged, row.language, tags, *further)
 

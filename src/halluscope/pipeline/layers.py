@@ -7,6 +7,7 @@ from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.results.baselines import free_baselines
 from halluscope.pipeline.results.held_out import train_on_each
 from halluscope.pipeline.results.metrics import FORMAT_VERSION
+from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.stages.extract import feature_table
 from halluscope.pipeline.verbs import studied
 from halluscope.report.plots.figures import save_plot
@@ -23,8 +24,9 @@ def compare_layers(config: Config) -> dict[str, Any]:
         has_images = any(row.image for row in dataset.rows)
         wanted = (*IMAGE_FEATURES, *TEXT_FEATURES) if has_images else TEXT_FEATURES
         table = feature_table(run, dataset, checks.resolve(wanted, run.llm, dataset.rows))
-        baselines = free_baselines(run, dataset.rows)
-        tested = train_on_each(run, dataset, [table], run.seed, "Training")
+        study = Study.of(run)
+        baselines = free_baselines(study, dataset.rows)
+        tested = train_on_each(study, dataset, [table], run.seed, "Training")
         metrics = {
             "format_version": FORMAT_VERSION,
             "model": run.provenance and run.provenance.model.name,
@@ -34,7 +36,7 @@ def compare_layers(config: Config) -> dict[str, Any]:
         if folds := dataset.folds(
             table, run.settings.evaluation.folds, run.settings.split, run.seed
         ):
-            folded = train_on_each(run, dataset, folds, run.seed, "Cross-validating")
+            folded = train_on_each(study, dataset, folds, run.seed, "Cross-validating")
             metrics["cross_validated"] = folded.folds | folded.summary(baselines)
         with run.draft.making("layers") as folder:
             save_plot(layer_plot(metrics), folder / "layers.png")

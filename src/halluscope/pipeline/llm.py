@@ -10,18 +10,25 @@ from halluscope.models.identity import identify
 from halluscope.models.loading import files_stamp, open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
 from halluscope.pipeline.config.settings import RunSettings
-from halluscope.storage import settings_digest
+from halluscope.pipeline.keys import reading_key
+from halluscope.storage import digest, settings_digest
 
 
 class LanguageModel:
     """`record` is what `to_record` gave on an earlier run, or on another rank."""
 
-    def __init__(self, settings: RunSettings, record: dict[str, Any] | None):
-        self.settings = settings
+    def __init__(
+        self,
+        settings: RunSettings,
+        record: dict[str, Any] | None,
+        loaded: FrozenModel | None = None,
+    ):
+        self.settings, self._loaded = settings, loaded
         self._key = settings_digest(settings.llm, settings.prompt, settings.generation)
         # Files that are not on this machine are taken to be unchanged.
         is_known = (
             record is not None
+            and loaded is None
             and record["settings"] == self._key
             and files_stamp(settings.llm) in (record["files"], None)
         )
@@ -29,7 +36,7 @@ class LanguageModel:
 
     @cached_property
     def model(self) -> FrozenModel:
-        return open_model(self.settings.llm)
+        return self._loaded or open_model(self.settings.llm)
 
     @cached_property
     def encoder(self) -> PromptEncoder:
@@ -47,6 +54,12 @@ class LanguageModel:
     def depth(self) -> int:
         return self.provenance.model.depth if self.record else self.model.depth
 
+    @property
+    def store_key(self) -> str:
+        """Digests what the features of a given text depend on, the code of poolings included."""
+        reading, own = reading_key(self.provenance), self.settings.features.poolings
+        return digest(reading, own) if own else reading
+
     def extractor(self, prompt: PromptFormat | None = None) -> Extractor:
         """With the run's own prompt format, or another."""
         if prompt is None:
@@ -57,11 +70,12 @@ class LanguageModel:
         return self.record or {
             "settings": self._key,
             "provenance": self.provenance.to_dict(),
-            "files": files_stamp(self.settings.llm),
+            # Weights in memory may have been changed since they were read from their files.
+            "files": "in memory" if self._loaded else files_stamp(self.settings.llm),
         }
 
     @cached_property
     def _extractor(self) -> Extractor:
         """Loads the weights, which must be those on record."""
         self.provenance.check_model(identify(self.model))
-        return Extractor(self.encoder, self.settings.batch_tokens)
+        return Extractor(self.encoder, self.settings.batch_tokens, poolings=self.settings.poolings)

@@ -25,7 +25,6 @@ from halluscope.pipeline.ranks import Ranks, join_ranks
 from halluscope.pipeline.stages.examples import read_examples, store_examples
 from halluscope.probes.fallback import check_fallback
 from halluscope.probes.locating import find_checkpoint
-from halluscope.probes.probe import Probe
 from halluscope.storage import copy_file, file_digest
 
 
@@ -53,6 +52,11 @@ class Run:
         return self.config.seed
 
     @property
+    def watched(self) -> LanguageModel | None:
+        """The model whose passes a progress bar can follow, if this process runs them all."""
+        return self.llm if self.ranks.size == 1 else None
+
+    @property
     def provenance(self) -> Provenance | None:
         """None where the features come from a file, and no model is run."""
         return None if self.settings.features.file else self.llm.provenance
@@ -64,10 +68,7 @@ def open_run(config: Config, needs: checks.Needs, checkpoint: Path | None = None
 
     `checkpoint` is a trained probe that the command will apply.
     """
-    with warnings.catch_warnings():
-        # Advice on loader workers and the like, which is wrong for features held in memory.
-        warnings.filterwarnings("ignore", category=PossibleUserWarning)
-        warnings.filterwarnings("ignore", message=".*LeafSpec.*")
+    with without_advice():
         ranks = join_ranks(config.trainer)
         with locked(config.out):
             draft = Draft(config.out)
@@ -75,6 +76,15 @@ def open_run(config: Config, needs: checks.Needs, checkpoint: Path | None = None
             if needs == "classes" or draft.holds("probe.ckpt"):
                 guest = None
             yield _checked_run(config, draft, ranks, needs, guest)
+
+
+@contextmanager
+def without_advice() -> Iterator[None]:
+    """Lightning's on loader workers and the like, which is wrong for features held in memory."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=PossibleUserWarning)
+        warnings.filterwarnings("ignore", message=".*LeafSpec.*")
+        yield
 
 
 def adopt(run: Run) -> None:
@@ -98,14 +108,14 @@ def _checked_run(
 ) -> Run:
     settings, seed = config.settings, config.seed
     draft.protect(config.input_paths)
-    examples, examples_key = read_examples(draft, settings.examples, seed)
+    examples, examples_key = read_examples(draft, settings, seed)
     draft.protect(map(Path, {row.image for row in examples if row.image}))
-    llm = LanguageModel(settings, draft.stored.model)
+    llm = LanguageModel(settings, draft.stored.model, config.given.model)
     labeller = make_labeller(settings.labels, device=settings.llm.device)
     checks.check_rows(examples, settings, labeller, needs)
 
     start = _start_file(draft, settings.start.checkpoint)
-    started = Probe.load(start).select() if start else None
+    started = config.load_probe(start).select() if start else None
     if started:
         checks.check_probe(started, llm, examples)
         if needs == "classes" and settings.needs_unseen_rows:
@@ -114,6 +124,7 @@ def _checked_run(
     features = checks.resolve(candidates, llm, examples)
     if config.config.model.head == "fallback" and not started:
         check_fallback(features, config.config.model.widths)
+    checks.check_parts(settings, config.config.model.head, features)
     check_steering(features, started, llm, examples, labeller)
     prefixes = () if settings.features.file else settings.features.prefixes
     is_known = llm.record and draft.stored.stages.get("examples") == examples_key

@@ -50,7 +50,7 @@ def main_probe(
         write_text(folder / "config.yaml", config.text)
         with run.ranks.helping([(_train_along, (training,))] * (run.ranks.size - 1)):
             _train_together(config, training, EpochProgress())
-    return Probe.load(folder / PROBE), folder / LOGS
+    return config.load_probe(folder / PROBE), folder / LOGS
 
 
 def extra_probe(config: Config, table: FeatureTable, seed: int, work: Path) -> Probe:
@@ -59,7 +59,7 @@ def extra_probe(config: Config, table: FeatureTable, seed: int, work: Path) -> P
     if not (folder / PROBE).exists():
         settings = config.alone | _SILENT | {"default_root_dir": folder / LOGS}
         train(config, Training(table, seed, folder), **settings)
-    return Probe.load(folder / PROBE)
+    return config.load_probe(folder / PROBE)
 
 
 def train(config: Config, training: Training, *callbacks: Callback, **settings: Any) -> None:
@@ -67,7 +67,7 @@ def train(config: Config, training: Training, *callbacks: Callback, **settings: 
     for requeued in (training.folder / LOGS).glob("hpc_ckpt_*.ckpt"):
         requeued.unlink(missing_ok=True)
     seed_everything(training.seed, verbose=False)
-    probe = Probe.load(training.start).select() if training.start else config.new_probe()
+    probe = config.load_probe(training.start).select() if training.start else config.new_probe()
     trainer = config.instantiate_trainer(*callbacks, **settings)
     data = config.loaders(training.table)
     trainer.fit(probe.train(), datamodule=data, ckpt_path=training.resume, weights_only=True)

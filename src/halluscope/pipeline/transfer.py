@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,6 +21,7 @@ from halluscope.pipeline.progress import progress
 from halluscope.pipeline.results.baselines import Baselines, free_baselines
 from halluscope.pipeline.results.held_out import HeldOut, best_baseline
 from halluscope.pipeline.results.metrics import FORMAT_VERSION
+from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.run import Run
 from halluscope.pipeline.stages.extract import feature_table
 from halluscope.pipeline.training import extra_probe
@@ -56,7 +58,8 @@ def measure_transfer(
         runs, datasets = zip(*(stack.enter_context(studied(c)) for c in configs), strict=True)
         _check_one_model(runs)
         parts = _parts(runs, datasets, by, folds)
-        cells = _cells(parts, configs[0], out / WORK)
+        train = partial(extra_probe, configs[0], work=out / WORK)
+        cells = _cells(parts, replace(Study.of(runs[0]), train=train))
     notes = [
         f"{name} has too few rows of one class to train on in every fold."
         for name in parts
@@ -83,17 +86,17 @@ def measure_transfer(
     return matrix
 
 
-def _cells(parts: Mapping[str, _Part], config: Config, work: Path) -> dict[str, dict[str, Any]]:
+def _cells(parts: Mapping[str, _Part], study: Study) -> dict[str, dict[str, Any]]:
     trainable = {name: part for name, part in parts.items() if all(map(_can_train, part.folds))}
     cells = {}
     with progress("Training", sum(len(p.folds) for p in trainable.values()), unit="probe") as bar:
         for name, trained_on in trainable.items():
             probes = []
             for table in trained_on.folds:
-                probes.append(extra_probe(config, table, config.seed, work))
+                probes.append(study.train(table, study.seed))
                 bar.update()
             cells[name] = {
-                other: HeldOut(p.dataset, list(zip(probes, p.folds, strict=True)), config).auroc()
+                other: HeldOut(p.dataset, list(zip(probes, p.folds, strict=True)), study).auroc()
                 for other, p in parts.items()
             }
     return cells
@@ -124,7 +127,7 @@ def _parts(
         whole = feature_table(run, dataset, runs[0].features)
         tables = [dataset.with_splits(whole, fold) for fold in splits]
         values = np.array([(getattr(row, by) or "(none)") if by else "" for row in dataset.rows])
-        baselines = free_baselines(run, dataset.rows)
+        baselines = free_baselines(Study.of(run), dataset.rows)
         for value in sorted(set(values.tolist())):
             own = [replace(t, labels=np.where(values == value, t.labels, NO_LABEL)) for t in tables]
             title = f"{name} {value}".strip() if len(runs) > 1 else value

@@ -140,7 +140,7 @@ def _trained(
     with open_run(config, needs, checkpoint=path) as run:
         has_own = run.draft.holds("probe.ckpt")
         if path and not (has_own and _is_own(run, path)):
-            probe = Probe.load(path)
+            probe = config.load_probe(path)
             place = f"other_probes/{checkpoint_name(path)}/" if has_own else ""
             run.draft.protect([] if has_own else [path])
         elif has_own:

@@ -136,13 +136,20 @@ class HeadBank(nn.Module):
 
     def _state(self, feature: str) -> list[Tensor]:
         """Views of every tensor's part that belongs to one head."""
-        head = place = self.features.index(feature)
+        head, own = self.features.index(feature), self._own_state(*self._place(feature))
+        return own + [tensor[head] for tensor in self.buffers(recurse=False)]
+
+    def _own_state(self, stack: Any, place: int) -> list[Tensor]:
+        return [tensor[place] for tensor in (*stack.parameters(), *stack.buffers())]
+
+    def _place(self, feature: str) -> tuple[Any, int]:
+        """A head's stack, and its place there."""
+        place = self.features.index(feature)
         for stack in self._stacks:
             if place < len(stack.center):
                 break
             place -= len(stack.center)
-        own = [tensor[place] for tensor in (*stack.parameters(), *stack.buffers())]
-        return own + [tensor[head] for tensor in self.buffers(recurse=False)]
+        return stack, place
 
     def _inputs(self, columns: Mapping[str, Tensor]) -> list[Tensor]:
         """[heads, batch, width] for each stack."""

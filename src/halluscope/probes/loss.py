@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from halluscope.features.data import NO_LABEL, FeatureBatch, FeatureTable
 from halluscope.features.tokens import ANSWER_LENGTHS, TOKEN_LABELS
 from halluscope.probes.bank import HeadBank
+from halluscope.probes.custom_heads import CustomBank
 from halluscope.probes.fallback import FallbackBank
 from halluscope.probes.heads import Shape
 from halluscope.probes.token_bank import TokenBank
@@ -89,7 +90,12 @@ class FallbackLoss(WeightedLoss):
         return ((wrong * ~harmless[:, None] + CLAIMS_WEIGHT * claims) * weights).mean(0)
 
 
-LOSSES = {HeadBank: WeightedLoss, TokenBank: TokenLoss, FallbackBank: FallbackLoss}
+LOSSES = {
+    HeadBank: WeightedLoss,
+    CustomBank: WeightedLoss,
+    TokenBank: TokenLoss,
+    FallbackBank: FallbackLoss,
+}
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, pos_weight: float) -> Tensor:

@@ -1,5 +1,6 @@
 """The probe as users see it: its settings, its risks and its file. It never holds the model."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from io import BytesIO
@@ -11,16 +12,39 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from halluscope.errors import HalluscopeError
+from halluscope.calls import KEYWORD, public
+from halluscope.custom import (
+    SUPPLY,
+    Custom,
+    Part,
+    Parts,
+    by_name,
+    checked_description,
+    missing,
+    supplied,
+)
+from halluscope.errors import HalluscopeError, briefly
 from halluscope.features.data import FeatureBatch
-from halluscope.features.names import columns_of, is_per_token, reads_answer
+from halluscope.features.names import (
+    Poolings,
+    columns_of,
+    custom_poolings,
+    is_per_token,
+    reads_answer,
+)
+from halluscope.probes.bank import HeadBank
 from halluscope.probes.checkpoint import FORMAT_VERSION, Origin, read_checkpoint
-from halluscope.probes.heads import Shape
+from halluscope.probes.custom_heads import CustomBank
+from halluscope.probes.heads import HEADS, Shape
 from halluscope.probes.locating import find_checkpoint
 from halluscope.probes.token_bank import bank_type
 from halluscope.probes.training import BankModule
 from halluscope.steering.policy import Policy
 from halluscope.storage import replacing
+
+logger = logging.getLogger(__name__)
+
+PLACES = {"": f"Probe.load({KEYWORD})"}
 
 
 class Probe(BankModule):
@@ -29,7 +53,9 @@ class Probe(BankModule):
     Args:
         head: linear, mind (256, 64) or halp (512, 256, 128 with batch norm). Per-token features
             need a hidden layer, and take token (64) instead of linear. fallback is linear, passes
-            harmless talk, and goes by answer_confidence alone far from its training rows.
+            harmless talk, and goes by answer_confidence alone far from its training rows. Or your
+            own: a class or function that takes a feature's width, and gives a `torch.nn.Module`
+            from [rows, width] to one logit a row.
         widths: Hidden widths instead of the head's.
         dropout: Dropout instead of the head's.
         lr: Adam's learning rate.
@@ -43,7 +69,7 @@ class Probe(BankModule):
 
     def __init__(
         self,
-        head: Literal["linear", "mind", "halp", "token", "fallback"] = "linear",
+        head: Literal["linear", "mind", "halp", "token", "fallback"] | Part = "linear",
         widths: list[int] | None = None,
         dropout: float | None = None,
         lr: float = 3e-4,
@@ -56,7 +82,20 @@ class Probe(BankModule):
     ):
         super().__init__()
         self.save_hyperparameters(logger=False)
+        self.poolings: dict[str, Custom] = {}
+        self._needs: dict[str, dict[str, Any]] = {"head": {}, "pooling": {}}
+        """What is known of the user's own parts, by kind and name. It outlasts their code."""
+        if not isinstance(head, str):
+            self.custom_head, self.hparams["head"] = Custom.of(head), "custom"
+            self._needs["head"] = {self.custom_head.name: self.custom_head.description()}
+            if widths is not None or dropout is not None:
+                raise HalluscopeError("A head of your own takes no model.widths or model.dropout.")
         for name, allowed, valid in [
+            (
+                "head",
+                "linear, mind, halp, token, fallback or your own",
+                self.hparams["head"] in HEADS,
+            ),
             ("widths", "at least 1", all(width > 0 for width in widths or ())),
             ("dropout", "from 0 to below 1", 0 <= (dropout or 0) < 1),
             ("lr", "above 0", lr > 0),
@@ -99,13 +138,44 @@ class Probe(BankModule):
             raise HalluscopeError(
                 f"This probe has no head for {feature!r}. It has: {', '.join(self.features)}."
             )
-        single = type(self)(**self.hparams)
+        single = self.untrained()
+        single.poolings, single._needs = dict(self.poolings), dict(self._needs)
         single.bank, single.origin = self.bank.only([feature or self.feature]), self.origin
-        single.policy = self.policy
+        single.policy, single.trained_with = self.policy, self.trained_with
         if feature not in (None, self.feature):
             single.origin = replace(self.origin, promise=None, usual_distance=None, scores=None)
         return single.eval()
 
+    def untrained(self) -> "Probe":
+        """A new probe with the same settings."""
+        return type(self)(**{**self.hparams, "head": self.custom_head or self.hparams["head"]})
+
+    def use_poolings(self, poolings: Poolings) -> None:
+        """Record those of the user's own that its features were made with."""
+        self.poolings |= poolings
+        described = {name: part.description() for name, part in poolings.items()}
+        self._needs["pooling"] = self._needs["pooling"] | described
+
+    def supply(self, custom: Parts | None) -> "Probe":
+        """Take the head and the poolings that it was trained with from among these parts."""
+        parts = by_name(custom)
+        for name, needed in self._needs["pooling"].items():
+            if part := supplied("pooling", needed, parts):
+                self.poolings[name] = part
+        for needed in self._needs["head"].values():
+            if part := supplied("head", needed, parts):
+                self.bank, self.custom_head = _rebuilt(self.bank, part), part
+        return self
+
+    def require_parts(self, remedy: str = SUPPLY) -> None:
+        """Refuse to go on without a part of the user's own that its risk depends on."""
+        for needed in () if self.custom_head else self._needs["head"].values():
+            raise missing("head", needed, remedy)
+        for name in custom_poolings([self.feature]):
+            if name in self._needs["pooling"] and name not in self.poolings:
+                raise missing("pooling", self._needs["pooling"][name], remedy)
+
+    @public(PLACES)
     @torch.inference_mode()
     def risk(self, features: ArrayLike | Mapping[str, ArrayLike]) -> np.ndarray:
         """The risk of each row, from [rows, width] or from such an array for each column."""
@@ -130,21 +200,32 @@ class Probe(BankModule):
         return torch.cat([torch.empty(0, len(self.features)), *risks]).numpy()
 
     @classmethod
-    def load(cls, path: str | Path) -> "Probe":
-        """Open a checkpoint, or that of a run folder or hub repository. Nothing in it is run."""
+    @public(PLACES)
+    def load(cls, path: str | Path, custom: Parts | None = None) -> "Probe":
+        """Open a checkpoint, or that of a run folder or hub repository. Nothing in it is run.
+
+        Args:
+            path: The checkpoint.
+            custom: The head and poolings of your own that it was trained with, if any. Without
+                them it opens, and names the part that it lacks when it is asked for a risk.
+        """
         checkpoint = read_checkpoint(find_checkpoint(path))
         try:
-            probe = cls(**checkpoint["hyper_parameters"])
+            settings = checkpoint["hyper_parameters"]
+            # Anything but a text would be taken for a part to import.
+            probe = cls(**{**settings, "head": str(settings.get("head", "linear"))})
             probe.on_load_checkpoint(checkpoint)
             probe.load_state_dict(checkpoint["state_dict"])
         except (TypeError, KeyError, AttributeError, RuntimeError) as error:
             raise HalluscopeError(f"{path} is not a whole probe. Train it again.") from error
-        return probe.eval()
+        return probe.supply(custom).eval()
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *_: Any, **__: Any) -> "Probe":
+    def load_from_checkpoint(cls, checkpoint_path: Any, *_: Any, **options: Any) -> "Probe":
         """As `load`. Lightning's own would import a function that the file names."""
-        return cls.load(checkpoint_path)
+        if ignored := options.keys() - {"custom", "map_location", "weights_only", "strict"}:
+            logger.warning("A probe keeps its own settings, so %s is not used.", min(ignored))
+        return cls.load(checkpoint_path, options.get("custom"))
 
     def save(self, path: str | Path) -> None:
         checkpoint = {
@@ -165,6 +246,10 @@ class Probe(BankModule):
             "shape": asdict(self.bank.shape),
             "origin": self.origin.to_dict(),
         }
+        used = custom_poolings(self.features)
+        poolings = {name: own for name, own in self._needs["pooling"].items() if name in used}
+        if poolings or self._needs["head"]:
+            checkpoint["halluscope"]["custom"] = self._needs | {"pooling": poolings}
         if self.policy:
             checkpoint["halluscope"]["policy"] = self.policy.to_dict()
         super().on_save_checkpoint(checkpoint)
@@ -173,6 +258,25 @@ class Probe(BankModule):
         stored = checkpoint["halluscope"]
         kind = bank_type(stored["widths"], self.hparams["head"])
         self.bank = kind.blank(stored["widths"], Shape(**stored["shape"]))
+        for part, described in stored.get("custom", {}).items():
+            self._needs[part] = {name: checked_description(own) for name, own in described.items()}
+        if isinstance(self.bank, CustomBank) and self.custom_head:
+            self.bank.build(self.custom_head)
+        elif isinstance(self.bank, CustomBank):
+            self.bank.hold(checkpoint["state_dict"], *self._needs["head"].values())
         self.origin = Origin.from_dict(stored["origin"])
         self.policy = Policy.from_dict(stored["policy"]) if "policy" in stored else None
         super().on_load_checkpoint(checkpoint)
+
+
+def _rebuilt(bank: HeadBank, part: Custom) -> HeadBank:
+    with torch.random.fork_rng(devices=[]):
+        built = CustomBank(bank.widths, bank.shape).build(part)
+    try:
+        built.load_state_dict(bank.state_dict())
+    except RuntimeError as error:
+        raise HalluscopeError(
+            f"The head {part.name} has other weights than the one that the probe was trained "
+            f"with. {briefly(error):.300}"
+        ) from error
+    return built.train(bank.training)

@@ -14,6 +14,7 @@ from halluscope.evaluation.calibration import fit_platt
 from halluscope.features.names import columns_of, is_per_token
 from halluscope.features.tokens import ANSWER_LENGTHS, SENTENCE_LENGTHS, TOKEN_LABELS
 from halluscope.probes.bank import HeadBank
+from halluscope.probes.custom_heads import CustomBank
 from halluscope.probes.fallback import FallbackBank
 from halluscope.probes.heads import Shape
 from halluscope.probes.token_heads import Logits, TokenHeads, mean_of, sums_of, token_counts
@@ -135,4 +136,6 @@ class TokenBank(HeadBank):
 def bank_type(features: Iterable[str], head: str) -> type[HeadBank]:
     if head == "fallback":
         return FallbackBank
+    if head == "custom":
+        return CustomBank
     return TokenBank if any(map(is_per_token, features)) else HeadBank

@@ -9,10 +9,12 @@ from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.loggers import TensorBoardLogger
 from torch import Tensor
 
+from halluscope.custom import Custom
 from halluscope.errors import HalluscopeError
 from halluscope.features.data import FeatureBatch, FeatureData
 from halluscope.probes.bank import HeadBank
 from halluscope.probes.best_epochs import BestEpochs
+from halluscope.probes.custom_heads import CustomBank, check_custom_head
 from halluscope.probes.heads import HEADS
 from halluscope.probes.loss import LOSSES
 from halluscope.probes.metrics import EpochMetrics
@@ -31,6 +33,9 @@ class BankModule(LightningModule):
     """The base of `Probe`, whose arguments it reads from `hparams`."""
 
     bank: HeadBank
+    custom_head: Custom | None = None
+    trained_with = (100, 128)
+    """The most epochs and the batch size of its last fit in this process, which folds repeat."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,6 +52,7 @@ class BankModule(LightningModule):
             self.bank.val_auroc.fill_(-1)
         else:
             self.bank = self._new_bank()
+        self.trained_with = self.trainer.max_epochs or -1, self._data.batch_size
         table, settings = self._data.table, self.hparams
         loss = LOSSES[type(self.bank)]
         self._loss = loss.for_table(table, self.bank.shape, settings["pos_weight"])
@@ -155,7 +161,9 @@ class BankModule(LightningModule):
 
     @property
     def _data(self) -> FeatureData:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(data := getattr(self.trainer, "datamodule", None), FeatureData):
+            raise HalluscopeError("Give the trainer `datamodule=FeatureDataModule(features)`.")
+        return data
 
     def _on_device(self, batch: FeatureBatch) -> dict[str, Tensor]:
         return {name: values.to(self.device) for name, values in batch["columns"].items()}
@@ -170,6 +178,11 @@ class BankModule(LightningModule):
         if settings["dropout"] is not None:
             shape = replace(shape, dropout=settings["dropout"])
         bank = bank_type(table.widths, settings["head"])(table.widths, shape)
+        if isinstance(bank, CustomBank):
+            check_custom_head(table.features)
+            if self.custom_head is None:
+                raise HalluscopeError("Give a head of your own as its class or function.")
+            bank.build(self.custom_head)
         if settings["standardize"]:
             # On whole answers alone: prefixes vary more, and would shrink what matters most.
             bank.standardize(batch["columns"] for batch in self._data.loader(table.rows("train")))
@@ -182,13 +195,18 @@ class BankModule(LightningModule):
 
     def _check_features(self) -> None:
         if not hasattr(self, "bank"):
-            raise HalluscopeError("This probe is untrained. Run `fit`, or give --ckpt_path.")
+            raise HalluscopeError(
+                "This probe is untrained. Call `fit` first, or load a trained one."
+            )
         for name, width in self._data.table.widths.items():
-            if width != self.bank.widths[name]:
-                raise HalluscopeError(
-                    f"The probe was trained on {self.bank.widths[name]} numbers a row for "
-                    f"{name}, and these features have {width}. Give the same kind of features."
-                )
+            self.check_width(name, width)
+
+    def check_width(self, feature: str, width: int) -> None:
+        if width != self.bank.widths[feature]:
+            raise HalluscopeError(
+                f"The probe was trained on {self.bank.widths[feature]} numbers a row for "
+                f"{feature}, and these features have {width}. Give the same kind of features."
+            )
 
     def _epoch_metrics(self, pos_weight: float = 1.0) -> EpochMetrics:
         outputs, self._outputs = self._outputs, []

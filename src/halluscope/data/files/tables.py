@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from halluscope.data.files.delimited import read_delimited
 from halluscope.data.files.headers import PlacedRow
 from halluscope.data.files.hub import read_hub
 from halluscope.data.files.lines import read_lines
+from halluscope.data.files.memory import GIVEN, GivenRows
 from halluscope.data.files.workbooks import read_workbook
 from halluscope.data.values import to_plain
 from halluscope.errors import HalluscopeError
@@ -34,7 +35,13 @@ def read_placed_rows(
     hub_split: str | None = None,
 ) -> Iterator[PlacedRow]:
     """Yield each row after its place, such as "line 7". `key_column` helps to find the header."""
-    if is_hub_id(source):
+    if isinstance(source, GivenRows):
+        asked = ({key_column: row} if isinstance(row, str) else row for row in source.rows)
+        plain = (dict(row) if isinstance(row, Mapping) else row for row in asked)
+        rows = _numbered(plain, first=0)
+    elif source == GIVEN:
+        raise HalluscopeError("This run's rows were given in Python. Name a file with --data.")
+    elif is_hub_id(source):
         rows = _numbered(read_hub(source, hub_config, hub_split))
     else:
         rows = _read_file(Path(source).expanduser(), key_column)
@@ -47,7 +54,11 @@ def read_placed_rows(
                 f"not {row!r:.60}."
             )
         values = map(to_plain, row.values())
-        if any(value.strip() if isinstance(value, str) else value is not None for value in values):
+        filled = (
+            value.strip() if isinstance(value, str) else value is not None for value in values
+        )
+        # Results line up with rows in memory, so an empty one is refused there and not skipped.
+        if any(filled) or isinstance(source, GivenRows):
             yield place, row
 
 
@@ -83,8 +94,8 @@ def _read_file(path: Path, key_column: str) -> Iterator[PlacedRow]:
         raise HalluscopeError(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
-def _numbered(rows: Iterable[Any]) -> Iterator[PlacedRow]:
-    return ((f"row {number}", row) for number, row in enumerate(rows, 1))
+def _numbered(rows: Iterable[Any], first: int = 1) -> Iterator[PlacedRow]:
+    return ((f"row {number}", row) for number, row in enumerate(rows, first))
 
 
 def _malformed(path: Path, line: int | None, error: Exception) -> HalluscopeError:

@@ -52,6 +52,8 @@ class Fields:
             language=self._read("language"),
             split=self._read("split", values.to_split),
             tags=self._read("tags", values.to_tags) or {},
+            logprobs=self._read("logprobs", values.to_confidence),
+            entropies=self._read("entropies", values.to_confidence),
         )
 
     def _read(self, name: str, convert: Callable[[Any], Any] = values.to_text) -> Any:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from halluscope.data.columns import FIELDS, NAMES, missing_column, plain_name
+from halluscope.calls import current_call
+from halluscope.data.columns import FIELDS, NAMES, listed, missing_column, plain_name
+from halluscope.data.record import LABEL_COLUMNS
 from halluscope.data.shapes import chat, choices, lm_eval, rag, squad
 from halluscope.data.shapes.row import Cell, Row
 from halluscope.data.values import to_structure
@@ -93,7 +95,24 @@ class Mapper:
         ending = f"; ignored {ignored:.2000}" if ignored else ""
         logger.info("Columns of %s%s: read %s%s", source, shapes, ", ".join(read), ending)
 
+    def other(self, raw: Mapping[str, Any], cells: Mapping[str, Cell]) -> dict[str, Any]:
+        """The row's columns that no field has read any part of, and that are not turned off."""
+        paths = [str(path) for cell in cells.values() for path in cell.columns]
+        used = {*paths, *(path.partition(".")[0] for path in paths), *FIELDS}
+        return {column: value for column, value in raw.items() if str(column) not in used}
+
     def warnings(self) -> Iterator[str]:
+        # Python does not show the log of what was read, and a mistyped name must be noticed.
+        unknown = [
+            column
+            for column, field in self._never_read().items()
+            if field is None and column not in (*FIELDS, *LABEL_COLUMNS, "key", "label")
+        ]
+        if unknown and current_call():
+            yield (
+                f"No field of an input row is filled by {listed(unknown)}. If one should be, use "
+                "--examples.columns.FIELD YOUR_COLUMN."
+            )
         fields = {name for name, _ in self.read}
         for column, field in self._never_read().items():
             if field is None or field in self.columns:

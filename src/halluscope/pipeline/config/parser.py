@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
@@ -18,9 +18,11 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import ParallelStrategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from halluscope.custom import Custom
 from halluscope.errors import HalluscopeError, briefly
 from halluscope.features.data import FeatureData, FeatureTable
 from halluscope.pipeline.config.aliases import current_flag, with_current_names
+from halluscope.pipeline.config.given import PART_SETTINGS, Given
 from halluscope.pipeline.config.recipe_faults import check_recipe, too_deep
 from halluscope.pipeline.config.recipes import run_folder_of
 from halluscope.pipeline.config.settings import RunSettings
@@ -76,8 +78,10 @@ class Config(LightningCLI):
     seed: int
     out: Path
 
-    def __init__(self, arguments: Sequence[str], verb: str | None = None):
-        self._verb = verb
+    def __init__(
+        self, arguments: Sequence[str], verb: str | None = None, given: Given | None = None
+    ):
+        self._verb, self.given = verb, given or Given()
         self._verb_options: list[str] = []
         super().__init__(
             Probe,
@@ -119,6 +123,8 @@ class Config(LightningCLI):
             if (value := config.get(name)) not in (None, "", "facts"):
                 path = Path(value).expanduser()
                 config[name] = str(path.resolve()) if path.exists() else value
+        for name in PART_SETTINGS:
+            config[name] = self.given.in_place_of(config[name])
         self.recipes = [Path(recipe.absolute) for recipe in config.config or () if recipe]
         if config.out is None:
             recipe = self.recipes[-1] if self.recipes else Path("run")
@@ -134,6 +140,9 @@ class Config(LightningCLI):
         self.settings = RunSettings(
             **{f.name: self.config_init[f.name] for f in fields(RunSettings)}
         )
+        if self.given.rows is not None:
+            examples = replace(self.settings.examples, source=self.given.rows)
+            self.settings = replace(self.settings, examples=examples)
         self.seed = int(self.config.seed_everything)
         if self.trainer.precision not in ("32-true", "16-mixed", "bf16-mixed"):
             raise HalluscopeError(
@@ -141,6 +150,10 @@ class Config(LightningCLI):
                 f"{self.trainer.precision}. The frozen model's is set by --llm.dtype."
             )
         llm = self.settings.llm
+        if self.given.model and (self.trainer.world_size > 1 or llm.backend == "vllm"):
+            raise HalluscopeError(
+                "Several ranks and vLLM load a model themselves. Give its id or folder as `model`."
+            )
         if self.trainer.world_size > 1 and llm.backend == "vllm":
             raise HalluscopeError(
                 "vLLM spreads the work over devices itself. Leave the trainer one device, and set "
@@ -187,6 +200,12 @@ class Config(LightningCLI):
 
     def new_probe(self) -> Probe:
         return Probe(**self.config.model.as_dict())
+
+    def load_probe(self, path: Path) -> Probe:
+        """With the head and the poolings of the user's own that these settings name."""
+        head = self.config.model.head
+        parts = self.settings.poolings | ({head.name: head} if isinstance(head, Custom) else {})
+        return Probe.load(path, parts)
 
     def loaders(self, table: FeatureTable | None = None) -> FeatureData:
         data = FeatureData(**self.config.data.as_dict())
@@ -240,5 +259,6 @@ class Config(LightningCLI):
 
 
 def _mistake(error: Exception) -> HalluscopeError:
-    message = shorten(briefly(error), MAX_MESSAGE, placeholder=" …")
+    text = str(error).replace(str(Custom), "your own as {class_path, init_args, name}")
+    message = shorten(briefly(text), MAX_MESSAGE, placeholder=" …")
     return HalluscopeError(f"{message} `halluscope fit --help` lists every setting.")

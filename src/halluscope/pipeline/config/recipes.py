@@ -1,7 +1,7 @@
 """Finding a recipe, and turning it with its overrides into arguments for LightningCLI."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +69,10 @@ def lightning_arguments(arguments: Sequence[str]) -> Iterator[str]:
             yield f"--{SHORT_OPTIONS[name]}={value}"
 
 
-def override_arguments(overrides: Mapping[str, Any]) -> list[str]:
+def override_arguments(
+    overrides: Mapping[str, Any], as_json: Callable[[Any], Any] | None = None
+) -> list[str]:
     return [
-        f"--{name}={value if isinstance(value, str | Path) else json.dumps(value)}"
+        f"--{name}={value if isinstance(value, str | Path) else json.dumps(value, default=as_json)}"
         for name, value in overrides.items()
     ]

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from halluscope.custom import Custom, by_name
 from halluscope.data.sources import ExampleSettings
 from halluscope.data.splits import SplitSettings
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation.risk_bound import RiskBoundSettings
-from halluscope.features.names import FeatureSettings
+from halluscope.evaluation.verdict import BASELINE_TITLES
+from halluscope.features.names import FeatureSettings, named_poolings
 from halluscope.labels.settings import LabelSettings
 from halluscope.models.loading import ModelSettings
 from halluscope.models.prompts import PromptFormat
@@ -26,8 +28,9 @@ class EvaluationSettings:
     """Add grouped cross-validation, with every choice made inside the folds. Also --folds."""
     seeds: int = 1
     """Train this many times and report the spread. The first seed's probe is the one kept."""
-    baselines: tuple[ModelBaseline, ...] = ()
-    """Baselines that run a model. `entailment` runs that of `labels.entailment.model`."""
+    baselines: tuple[ModelBaseline | Custom, ...] = ()
+    """Baselines that run a model, where `entailment` runs that of `labels.entailment.model`, and
+    functions of your own from a row to a number, by `class_path`."""
     samples: int = 5
     """Sampled answers a row for `sample_agreement`."""
     leave_out_categories: bool = False
@@ -40,6 +43,17 @@ class EvaluationSettings:
             raise HalluscopeError(f"--folds is {self.folds}. Give 2 or more, or leave it out.")
         if self.folds and self.leave_out_categories:
             raise HalluscopeError("Give --folds or --evaluation.leave_out_categories, not both.")
+        for name in self.custom_baselines:
+            if name in ("probe", *BASELINE_TITLES):
+                raise HalluscopeError(f"One of our own figures is called {name}. Rename yours.")
+
+    @property
+    def model_baselines(self) -> list[ModelBaseline]:
+        return [name for name in self.baselines if not isinstance(name, Custom)]
+
+    @property
+    def custom_baselines(self) -> dict[str, Custom]:
+        return by_name([part for part in self.baselines if isinstance(part, Custom)])
 
     @property
     def trains_again(self) -> bool:
@@ -89,7 +103,7 @@ class RunSettings:
     def __post_init__(self) -> None:
         steering, evaluation = self.steering, self.evaluation
         projects = steering.gate == "projection"
-        if self.features.file and (evaluation.baselines or steering.enabled or projects):
+        if self.features.file and (evaluation.model_baselines or steering.enabled or projects):
             raise HalluscopeError(
                 "Steering and evaluation.baselines run the model, and with features.file there is "
                 "none. Leave out one of the two."
@@ -124,6 +138,15 @@ class RunSettings:
                 f"There is no file {self.labels.corrections} of corrections. Write one with "
                 "`halluscope label --review`, or clear it with --labels.corrections null."
             )
+
+    @property
+    def poolings(self) -> dict[str, Custom]:
+        return named_poolings(self.features.poolings)
+
+    @property
+    def reads_other_columns(self) -> bool:
+        """Whether a function of the user's own is given the rows."""
+        return isinstance(self.labels.labeller, Custom) or bool(self.evaluation.custom_baselines)
 
     @property
     def labels_by_rank(self) -> bool:

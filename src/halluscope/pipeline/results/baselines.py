@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from halluscope.data.record import Example
+from halluscope.custom import Custom
+from halluscope.data.record import CONFIDENCE, Example
+from halluscope.data.thinking import answer_alone
+from halluscope.data.values import to_plain
 from halluscope.engine.taps import WHOLE
+from halluscope.errors import HalluscopeError
 from halluscope.evaluation.baselines import baseline_scores
 from halluscope.evaluation.by_category import Decisions, decide
 from halluscope.evaluation.overlap import overlap_scores
 from halluscope.features.data import NO_LABEL, FeatureTable
-from halluscope.pipeline.run import Run
-from halluscope.storage import read_jsonl
+from halluscope.pipeline.results.study import Study
 
 
 @dataclass(frozen=True)
@@ -68,16 +71,18 @@ class Baselines:
         return self._fitted[key] | self.risks
 
 
-def free_baselines(run: Run, rows: Sequence[Example], prefixes: Sequence[int] = ()) -> Baselines:
-    """With features from elsewhere no model was run, and nothing is known of its confidence."""
+def free_baselines(
+    study: Study, rows: Sequence[Example], prefixes: Sequence[int] = ()
+) -> Baselines:
+    """With features from elsewhere, the model's confidence is known only if the rows bring it."""
     confidence = {percent: np.full((4, len(rows)), np.nan) for percent in (*prefixes, WHOLE)}
     first = np.full(len(rows), np.nan)
-    for index, record in enumerate(read_jsonl(run.draft / "answers.jsonl")):
+    for index, record in enumerate(study.confidence()):
         if logprobs := record.get("logprobs"):
             first[index] = logprobs[0]
             for percent, values in confidence.items():
                 read = slice(math.ceil(len(logprobs) * percent / WHOLE))
-                own, entropy = logprobs[read], np.mean(record["entropies"][read])
+                own, entropy = logprobs[read], np.mean(record.get("entropies", [np.nan])[read])
                 values[:, index] = np.mean(own), min(own), sum(own), entropy
     names = ("mean_logprob", "min_logprob", "sum_logprob", "entropy")
     signals = {
@@ -99,7 +104,21 @@ def free_baselines(run: Run, rows: Sequence[Example], prefixes: Sequence[int] = 
         baselines.texts["question_tfidf"] = [row.question for row in rows]
         baselines.categories["first_token"] = [_first_token(row) for row in rows]
         baselines.categories["source"] = [row.tags.get("source") for row in rows]
+    for name, part in study.settings.evaluation.custom_baselines.items():
+        pairs = zip(rows, study.confidence(), strict=True)
+        known = (replace(row, **{n: own.get(n) for n in CONFIDENCE}) for row, own in pairs)
+        baselines.signals[name] = np.array([_own_signal(part, row) for row in known])
     return baselines
+
+
+def _own_signal(part: Custom, row: Example) -> float:
+    value = to_plain(part.function(answer_alone(row).for_user()))
+    if not isinstance(value, int | float | None):
+        raise HalluscopeError(
+            f"The baseline {part.name} gave {value!r:.60} for row {row.id!r}. Give one number, or "
+            "None where there is none."
+        )
+    return np.nan if value is None else float(value)
 
 
 def _first_token(row: Example) -> str | None:

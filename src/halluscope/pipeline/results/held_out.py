@@ -14,12 +14,10 @@ from halluscope.evaluation.summary import aurocs, breakdown, summarise
 from halluscope.features.data import FeatureTable
 from halluscope.features.names import place_of, stored_columns
 from halluscope.live.marks import Marks, marks_of
-from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.progress import progress
 from halluscope.pipeline.results.baselines import Baselines
-from halluscope.pipeline.run import Run
-from halluscope.pipeline.training import extra_probe
+from halluscope.pipeline.results.study import Study
 from halluscope.probes.probe import Probe
 from halluscope.probes.token_bank import TokenBank
 
@@ -44,7 +42,7 @@ class HeldOut:
 
     dataset: Dataset
     fits: Sequence[tuple[Probe, FeatureTable]]
-    config: Config
+    study: Study
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -86,7 +84,7 @@ class HeldOut:
         return {"folds": len(self.fits), "features": [probe.feature for probe, _ in self.fits]}
 
     def auroc(self) -> dict[str, Any]:
-        return aurocs(self.labels, {"probe": self.risks}, self.groups, self.config.seed)["probe"]
+        return aurocs(self.labels, {"probe": self.risks}, self.groups, self.study.seed)["probe"]
 
     def summary(self, baselines: Baselines) -> dict[str, Any]:
         """One evaluation, as metrics.json holds it."""
@@ -119,7 +117,7 @@ class HeldOut:
         """Every head's result. None of these figures has a part in choosing among them."""
         features = self.fits[0][0].features
         risks = dict(zip(features, np.concatenate(self._whole).T, strict=True))
-        tested = aurocs(self.labels, risks, self.groups, self.config.seed)
+        tested = aurocs(self.labels, risks, self.groups, self.study.seed)
         validated = np.mean([probe.bank.val_auroc.tolist() for probe, _ in self.fits], axis=0)
         return {
             feature: {"auroc": tested[feature], "val_auroc": float(val_auroc)}
@@ -134,7 +132,7 @@ class HeldOut:
     def _head_risks(self, percent: int) -> list[np.ndarray]:
         """[test rows, heads] for each fit."""
         return [
-            probe.head_risks(self.config.loaders(table).loader(table.rows("test"), [percent]))
+            probe.head_risks(self.study.loaders(table).loader(table.rows("test"), [percent]))
             for probe, table in self.fits
         ]
 
@@ -145,7 +143,7 @@ class HeldOut:
     def _summarise(self, risks: np.ndarray, baselines: Baselines) -> dict[str, Any]:
         scores = baselines.pooled([table for _, table in self.fits])
         return summarise(
-            self.labels, risks, risks > self.thresholds, self.groups, scores, self.config.seed
+            self.labels, risks, risks > self.thresholds, self.groups, scores, self.study.seed
         )
 
     def _at_percent(self, percent: int, baselines: Baselines) -> dict[str, Any]:
@@ -160,7 +158,7 @@ class HeldOut:
             return None
         probe = Decisions(self.risks, self.risks > self.thresholds)
         others = baselines.within(categories, [table for _, table in self.fits])
-        return by_category(self.labels, probe, others, tested, self.groups, self.config.seed)
+        return by_category(self.labels, probe, others, tested, self.groups, self.study.seed)
 
     def _span_figures(self) -> dict[str, Any] | None:
         """On the rows whose spans are labelled, if the probe marks any."""
@@ -182,7 +180,7 @@ class HeldOut:
             baselines,
             [rows[place].category for place in known],
             self.groups[known],
-            self.config.seed,
+            self.study.seed,
         )
 
     def _sentence_figures(self) -> dict[str, Any] | None:
@@ -197,7 +195,7 @@ class HeldOut:
         if not found:
             return None
         labels, risks, groups = map(np.array, zip(*found, strict=True))
-        summary = summarise(labels, risks, risks > 0.5, groups, {}, self.config.seed)
+        summary = summarise(labels, risks, risks > 0.5, groups, {}, self.study.seed)
         return {name: summary[name] for name in ("auroc", "calibration_error")}
 
     def _breakdowns(self) -> dict[str, Any]:
@@ -207,18 +205,18 @@ class HeldOut:
             **{tag: [row.tags.get(tag) for row in rows] for tag in BREAKDOWN_TAGS},
         }
         return {
-            name: breakdown(self.labels, self.risks, self.groups, values, self.config.seed)
+            name: breakdown(self.labels, self.risks, self.groups, values, self.study.seed)
             for name, values in fields.items()
             if 1 < len(set(values)) <= MAX_BREAKDOWN_VALUES
         }
 
 
 def train_on_each(
-    run: Run, dataset: Dataset, tables: Sequence[FeatureTable], seed: int, description: str
+    study: Study, dataset: Dataset, tables: Sequence[FeatureTable], seed: int, description: str
 ) -> HeldOut:
     fits = []
     with progress(description, len(tables), unit="probe") as bar:
         for table in tables:
-            fits.append((extra_probe(run.config, table, seed, run.draft.work), table))
+            fits.append((study.train(table, seed), table))
             bar.update()
-    return HeldOut(dataset, fits, run.config)
+    return HeldOut(dataset, fits, study)

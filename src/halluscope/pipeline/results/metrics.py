@@ -15,9 +15,8 @@ from halluscope.features.data import FeatureTable
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.results.baselines import free_baselines
 from halluscope.pipeline.results.held_out import HeldOut, train_on_each
-from halluscope.pipeline.results.model_baselines import model_baseline
 from halluscope.pipeline.results.notes import notes_on
-from halluscope.pipeline.run import Run
+from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.stages.label import count_cut_off
 from halluscope.probes.probe import Probe
 from halluscope.report.page import Scored
@@ -28,53 +27,54 @@ LISTED_DUPLICATES = 20
 
 
 def measure(
-    run: Run, dataset: Dataset, table: FeatureTable, probe: Probe, is_own: bool
+    study: Study, dataset: Dataset, table: FeatureTable, probe: Probe, is_own: bool
 ) -> tuple[dict[str, Any], list[dict[str, Any]], Scored]:
     """The metrics, a prediction for each row, and the held-out risks that the report plots.
 
     Folds and seeds judge the recipe, so a probe from another run gets neither.
     """
-    settings, parts, folds = run.settings, [table], []
+    settings, parts, folds = study.settings, [table], []
     duplicates = near_duplicates(dataset.rows, dataset.splits.tolist())
-    notes = list(notes_on(run, dataset, probe, duplicates, is_own))
+    notes = list(notes_on(settings, dataset, probe, duplicates, is_own))
     if not len(table.rows("train")):
         # Every row is tested, so the baselines are fitted in folds, if the rows allow it.
         with suppress(HalluscopeError):
-            parts = dataset.folds(table, BASELINE_FOLDS, settings.split, run.seed)
-    tested = HeldOut(dataset, [(probe, part) for part in parts], run.config)
+            parts = dataset.folds(table, BASELINE_FOLDS, settings.split, study.seed)
+    tested = HeldOut(dataset, [(probe, part) for part in parts], study)
     try:
         if is_own and settings.evaluation.leave_out_categories:
             folds = dataset.category_folds(table)
             notes.append("Each fold is a category, on which that fold's probe was not trained.")
         elif is_own:
-            folds = dataset.folds(table, settings.evaluation.folds, settings.split, run.seed)
+            folds = dataset.folds(table, settings.evaluation.folds, settings.split, study.seed)
     except HalluscopeError as error:
         notes.append(f"There is no cross-validation. {error}")
     if folds and any(row.split and not row.is_test_only for row in dataset.rows):
         notes.append("Cross-validation ignores the `split` column, and tests every row.")
-    folded = train_on_each(run, dataset, folds, run.seed, "Cross-validating") if folds else None
+    folded = train_on_each(study, dataset, folds, study.seed, "Cross-validating") if folds else None
     leading = folded or tested
 
-    baselines, costs = free_baselines(run, dataset.rows, table.prefixes), {}
-    for name in settings.evaluation.baselines:
+    baselines, costs = free_baselines(study, dataset.rows, table.prefixes), {}
+    for name in settings.evaluation.model_baselines:
+        assert study.model_baseline is not None
         # Entailment is also judged by its F1, whose threshold needs rows besides the tested ones.
         wanted = (
             np.union1d(leading.rows, table.rows("val")) if name == "entailment" else leading.rows
         )
-        baselines.risks[name], costs[name] = model_baseline(run, name, dataset.rows, wanted)
+        baselines.risks[name], costs[name] = study.model_baseline(name, dataset.rows, wanted)
 
     def summarise(held_out: HeldOut) -> dict[str, Any]:
         summary = held_out.summary(baselines)
         summary["thresholds"] = operating_points(
-            held_out.labels, held_out.risks, held_out.groups, probe.threshold, run.seed
+            held_out.labels, held_out.risks, held_out.groups, probe.threshold, study.seed
         )
         if is_own and settings.evaluation.seeds > 1:
-            summary["seeds"] = _over_seeds(run, held_out)
+            summary["seeds"] = _over_seeds(study, held_out)
         return summary
 
     metrics = {
         "format_version": FORMAT_VERSION,
-        "model": run.provenance.model.name if run.provenance else None,
+        "model": study.model,
         "feature": probe.feature,
         "threshold": probe.threshold,
         "rows": dataset.counts,
@@ -88,8 +88,8 @@ def measure(
         "notes": notes,
     }
     if costs:
-        metrics["costs"] = {"probe": _probe_cost(run, table, probe), **costs}
-    every_row = run.config.loaders(table).predict_dataloader()
+        metrics["costs"] = {"probe": _probe_cost(study, table, probe), **costs}
+    every_row = study.loaders(table).predict_dataloader()
     predictions = prediction_lines(dataset, probe.head_risks(every_row)[:, probe.chosen].tolist())
     if folded:
         metrics["cross_validated"] = folded.folds | summarise(folded)
@@ -117,20 +117,20 @@ def prediction_lines(dataset: Dataset, risks: Sequence[float]) -> list[dict[str,
     ]
 
 
-def _over_seeds(run: Run, first: HeldOut) -> dict[str, Any]:
+def _over_seeds(study: Study, first: HeldOut) -> dict[str, Any]:
     tables = [table for _, table in first.fits]
-    seeds = range(run.seed + 1, run.seed + run.settings.evaluation.seeds)
-    others = (train_on_each(run, first.dataset, tables, seed, f"Seed {seed}") for seed in seeds)
+    seeds = range(study.seed + 1, study.seed + study.settings.evaluation.seeds)
+    others = (train_on_each(study, first.dataset, tables, seed, f"Seed {seed}") for seed in seeds)
     values = [repeat.auroc()["value"] for repeat in (first, *others)]
     if None in values:
         return {"aurocs": values, "mean": None, "deviation": None}
     return {"aurocs": values, "mean": np.mean(values), "deviation": np.std(values, ddof=1)}
 
 
-def _probe_cost(run: Run, table: FeatureTable, probe: Probe) -> dict[str, float]:
+def _probe_cost(study: Study, table: FeatureTable, probe: Probe) -> dict[str, float]:
     """The head alone: its features come from the passes that wrote the answer."""
     table = replace(table, features=[probe.feature])
-    single, batches = probe.select(), list(run.config.loaders(table).test_dataloader())
+    single, batches = probe.select(), list(study.loaders(table).test_dataloader())
     began = time.perf_counter()
     rows = len(single.head_risks(batches))
     return {"seconds_per_row": (time.perf_counter() - began) / rows, "tokens_per_row": 0}

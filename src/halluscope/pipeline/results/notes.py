@@ -5,20 +5,23 @@ from collections.abc import Iterator, Sequence
 
 from halluscope.data.duplicates import NearDuplicate
 from halluscope.features.data import NO_LABEL
+from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.dataset import TARGETS, Dataset
-from halluscope.pipeline.run import Run
 from halluscope.pipeline.stages.label import cut_off_warning
 from halluscope.pipeline.stages.risk_bound import CANNOT_TELL
 from halluscope.probes.probe import Probe
 
 
 def notes_on(
-    run: Run, dataset: Dataset, probe: Probe, duplicates: Sequence[NearDuplicate], is_own: bool
+    settings: RunSettings,
+    dataset: Dataset,
+    probe: Probe,
+    duplicates: Sequence[NearDuplicate],
+    is_own: bool,
 ) -> Iterator[str]:
-    yield from _on_labels(run, dataset)
+    yield from _on_labels(settings, dataset)
     if not probe.hparams["calibrate"]:
         yield "Calibration is off, so a risk is a score and not a probability."
-    settings = run.settings
     if not settings.split.grouped:
         yield "Rows were split one by one. Related ones on both sides flatter the result."
     tested = dataset.examples((dataset.splits == "test") & (dataset.targets != NO_LABEL))
@@ -37,7 +40,7 @@ def notes_on(
             f"The starting probe had seen {known:,} rows or their groups, so no probability, "
             "threshold or bound rests on those."
         )
-    if (run.start or not is_own) and not probe.origin.knows_rows:
+    if (settings.start.checkpoint or not is_own) and not probe.origin.knows_rows:
         yield CANNOT_TELL
     if held := sum(row.is_test_only for row in tested):
         yield f"{held:,} test rows are from MathVista, on which nothing was trained."
@@ -45,8 +48,8 @@ def notes_on(
         yield "The probe comes from another run. The baselines were fitted on this run's rows."
 
 
-def _on_labels(run: Run, dataset: Dataset) -> Iterator[str]:
-    settings, counts = run.settings.labels, dataset.counts
+def _on_labels(run: RunSettings, dataset: Dataset) -> Iterator[str]:
+    settings, counts = run.labels, dataset.counts
     if counts["abstained"] or counts["unlabelled"]:
         reasons = Counter(
             label.reason or label.outcome

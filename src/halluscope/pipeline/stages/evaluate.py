@@ -1,17 +1,20 @@
 """The test stage, and Lightning's other loops over a trained probe."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from halluscope.pipeline.callbacks import ExtractFeatures
+from halluscope.pipeline.callbacks import Extraction
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.folder.swap import DRAFT
 from halluscope.pipeline.guard.evaluation import SteeringEvaluation
 from halluscope.pipeline.results.about import about_run, data_name
 from halluscope.pipeline.results.metrics import measure
+from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.run import Run
+from halluscope.pipeline.stages.extract import feature_table
 from halluscope.probes.probe import Probe
 from halluscope.report.card import stored_scores
 from halluscope.report.guard import guard_acts
@@ -43,7 +46,7 @@ def write_results(
     trainer = run.config.instantiate_trainer(extraction, *steering, **settings)
     trainer.test(probe, datamodule=run.config.loaders(), verbose=False)
 
-    metrics, predictions, scored = measure(run, dataset, extraction.table, probe, is_own)
+    metrics, predictions, scored = measure(Study.of(run), dataset, extraction.table, probe, is_own)
     if steering:
         metrics["steering"] = steering[0].result
     if bound := (guard or probe).origin.promise:
@@ -65,6 +68,6 @@ def apply_probe(run: Run, dataset: Dataset, probe: Probe, loop: str, **options: 
     return getattr(trainer, loop)(probe, datamodule=run.config.loaders(), **options)
 
 
-def _extraction(run: Run, dataset: Dataset, probe: Probe) -> ExtractFeatures:
+def _extraction(run: Run, dataset: Dataset, probe: Probe) -> Extraction:
     prefixes = probe.origin.prefixes if run.provenance else ()
-    return ExtractFeatures(run, dataset, probe.features, prefixes)
+    return Extraction(partial(feature_table, run, dataset, probe.features, prefixes))

@@ -1,24 +1,19 @@
 """The extract stage: features.h5, with the columns that generating did not already give."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from halluscope.data.general import HARMLESS
 from halluscope.data.record import Example
 from halluscope.features.data import FeatureTable
 from halluscope.features.external import import_features
-from halluscope.features.names import is_per_token, stored_columns
+from halluscope.features.names import stored_columns
 from halluscope.features.store import Columns, FeatureStore, StoreBuilder, open_store
-from halluscope.features.tokens import TokenTable
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.folder import version_1
 from halluscope.pipeline.folder.record import STORE
-from halluscope.pipeline.keys import feature_key, reading_key
+from halluscope.pipeline.keys import feature_key
 from halluscope.pipeline.llm import LanguageModel
-from halluscope.pipeline.progress import progress
+from halluscope.pipeline.progress import model_progress
 from halluscope.pipeline.run import Run
 from halluscope.storage import digest
 
@@ -28,7 +23,7 @@ def extract(
 ) -> FeatureStore:
     draft, ids, columns = run.draft, [row.id for row in rows], stored_columns(features, prefixes)
     if run.provenance:
-        reading = reading_key(run.provenance)
+        reading = run.llm.store_key
         keys = [feature_key(reading, row) for row in rows]
     else:
         keys = [digest(draft.keys["answers"][0], row_id) for row_id in ids]
@@ -40,9 +35,11 @@ def extract(
     if (lacking := builder.lacking(keys, columns)) and run.provenance:
         absent = set().union(*lacking.values())
         pending = [row for row, key in zip(rows, keys, strict=True) if key in absent]
-        with progress("Extracting", len(rows), len(rows) - len(pending)) as bar:
+        with model_progress(
+            "Extracting", run.watched, len(rows), len(rows) - len(pending)
+        ) as stored:
             for count in run.ranks.spread(_read, run.llm, pending, builder, list(lacking)):
-                bar.update(count)
+                stored(count)
     elif lacking:
         import_features(Path(str(run.settings.features.file)), ids, keys, builder)
     draft.add("features", {STORE: builder.join(ids, keys).path})
@@ -54,12 +51,7 @@ def feature_table(
 ) -> FeatureTable:
     """Extract, and give the store with what training needs beside it."""
     store = extract(run, dataset.rows, features, prefixes)
-    reserved = run.settings.risk_bound.tolerance is not None
-    table = FeatureTable(store, features, prefixes, dataset.targets, dataset.splits, reserved)
-    if not any(map(is_per_token, features)):
-        return replace(table, harmless=np.array([row.category == HARMLESS for row in dataset.rows]))
-    # A token's risk is known as soon as it is written, so there are no prefixes to train on.
-    return replace(table, prefixes=(), tokens=TokenTable.of(store, dataset.rows, dataset.targets))
+    return dataset.table(store, features, prefixes, run.settings.risk_bound.tolerance is not None)
 
 
 def store_builder(run: Run) -> StoreBuilder:
@@ -75,7 +67,7 @@ def store_batch(
     rows: Sequence[Example],
     columns: Columns,
 ) -> None:
-    reading = reading_key(llm.provenance)
+    reading = llm.store_key
     store.add([row.id for row in rows], [feature_key(reading, row) for row in rows], columns)
 
 

@@ -1,6 +1,7 @@
 """The fit stage: probe.ckpt, and candidates.ckpt where several features have a head."""
 
 import logging
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from halluscope.data.record import SPLITS
 from halluscope.errors import HalluscopeError
 from halluscope.features.data import NO_LABEL, FeatureData, FeatureTable
 from halluscope.features.names import tap_of
+from halluscope.features.provenance import Provenance
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.guard.vectors import OPPOSITES, source_vectors
 from halluscope.pipeline.run import Run
@@ -41,7 +43,7 @@ def fit(
     if settings.steering.gate == "projection":
         probe = _projection(run, dataset, data)
     elif run.start and not settings.start.trains:
-        probe = Probe.load(run.start).select()
+        probe = run.config.load_probe(run.start).select()
         if settings.start.mode == "recalibrate":
             _recalibrate(probe, dataset, data)
     elif run.start and isinstance(Probe.load(run.start).bank, FallbackBank):
@@ -49,6 +51,7 @@ def fit(
     else:
         probe, logs = main_probe(run, table, again, resume)
     probe.policy, probe.origin = None, _origin(run, dataset, probe, data)
+    probe.use_poolings(settings.poolings)
     if settings.risk_bound.tolerance is not None:
         _set_bound(run, dataset, probe, data)
 
@@ -69,36 +72,52 @@ def fit(
 
 def stored_probe(run: Run) -> Probe:
     name = "candidates.ckpt" if run.draft.holds("candidates.ckpt") else "probe.ckpt"
-    return Probe.load(run.draft / name)
+    return run.config.load_probe(run.draft / name)
 
 
-def _origin(run: Run, dataset: Dataset, probe: Probe, data: FeatureData) -> Origin:
-    before = probe.origin if run.start else Origin(knows_rows=True)
-    if run.settings.needs_unseen_rows and not before.knows_rows:
-        logger.warning("%s", CANNOT_TELL)
-    if run.settings.start.trains:
-        before = _covering(run, dataset, before)
+def origin_after(
+    before: Origin | None,
+    dataset: Dataset,
+    provenance: Provenance | None,
+    prefixes: Sequence[int],
+    supplied: Collection[str],
+    trains: bool = True,
+) -> Origin:
+    """Of a probe that is fitted on these rows, from nothing or from where it was `before`.
+
+    `supplied` has the ids of the rows whose answers came as text alone.
+    """
+    origin = before or Origin(knows_rows=True)
+    if trains:
+        rows = dataset.examples((dataset.splits == "train") & (dataset.targets != NO_LABEL))
+        coverage = Coverage.of(rows)
+        origin = replace(
+            origin,
+            prefixes=tuple(prefixes),
+            supplied_answers=origin.supplied_answers or is_common(r.id in supplied for r in rows),
+            coverage=coverage.after(before.coverage) if before else coverage,
+        )
     return replace(
-        before.having_seen(dataset.examples(dataset.splits != "test")),
+        origin.having_seen(dataset.examples(dataset.splits != "test")),
         # Features from a file are those that the starting probe reads, so it keeps its model.
-        provenance=run.provenance or before.provenance,
-        prefixes=run.prefixes if run.settings.start.trains else before.prefixes,
-        labeller=run.settings.labels.labeller,
-        usual_distance=_usual_distance(probe, dataset, data),
+        provenance=provenance or origin.provenance,
         promise=None,
         scores=None,
     )
 
 
-def _covering(run: Run, dataset: Dataset, before: Origin) -> Origin:
-    rows = dataset.examples((dataset.splits == "train") & (dataset.targets != NO_LABEL))
+def _origin(run: Run, dataset: Dataset, probe: Probe, data: FeatureData) -> Origin:
+    before, settings = probe.origin if run.start else None, run.settings
+    if before and settings.needs_unseen_rows and not before.knows_rows:
+        logger.warning("%s", CANNOT_TELL)
     # Every answer has its tokens by now, so only the input tells which were supplied.
     supplied = {row.id for row in run.examples if row.is_supplied}
-    coverage = Coverage.of(rows)
     return replace(
-        before,
-        supplied_answers=before.supplied_answers or is_common(row.id in supplied for row in rows),
-        coverage=coverage.after(before.coverage) if run.start else coverage,
+        origin_after(
+            before, dataset, run.provenance, run.prefixes, supplied, settings.start.trains
+        ),
+        labeller=settings.labels.name,
+        usual_distance=usual_distance(probe, dataset, data),
     )
 
 
@@ -154,7 +173,7 @@ def _set_bound(run: Run, dataset: Dataset, probe: Probe, data: FeatureData) -> N
 
 
 @torch.inference_mode()
-def _usual_distance(probe: Probe, dataset: Dataset, data: FeatureData) -> float:
+def usual_distance(probe: Probe, dataset: Dataset, data: FeatureData) -> float:
     """From validation rows, whose groups the head's scaling has not seen."""
     rows = data.loader(np.flatnonzero(dataset.splits == "val"))
     distances = torch.cat([probe.bank.distances(batch["columns"]) for batch in rows])

@@ -1,6 +1,7 @@
 """The generate stage: an answer for every row, with the model's confidence in it."""
 
 import logging
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from halluscope.data.general import FIRST_SENTENCE, SAMPLED, SAMPLED_TEMPERATURE
-from halluscope.data.record import Example, Span
+from halluscope.data.record import CONFIDENCE, Example, Span
 from halluscope.data.thinking import answer_alone
 from halluscope.engine.forward import grouped
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError
+from halluscope.features.extractor import Finished
 from halluscope.features.names import stored_columns
 from halluscope.features.offsets import moved
 from halluscope.features.store import StoreBuilder
@@ -22,7 +24,7 @@ from halluscope.pipeline.folder import version_1
 from halluscope.pipeline.folder.cache import RowCache, append_rows, new_shard
 from halluscope.pipeline.keys import answer_key, is_answered, reading_key
 from halluscope.pipeline.llm import LanguageModel
-from halluscope.pipeline.progress import progress
+from halluscope.pipeline.progress import model_progress
 from halluscope.pipeline.run import Run
 from halluscope.pipeline.stages.extract import store_batch, store_builder
 from halluscope.storage import read_jsonl, settings_digest, write_jsonl
@@ -40,10 +42,7 @@ def generate(run: Run) -> list[Example]:
     """The examples with their answers. Features that come with the same passes are stored too."""
     draft, rows = run.draft, run.examples
     if run.provenance is None:
-        if not draft.is_intact(NAME):
-            with draft.making("answers") as folder:
-                given = (_fields(r, *PROMPT_FIELDS, *ANSWER_FIELDS) for r in rows)
-                write_jsonl(folder / NAME, ({"response": None} | line for line in given))
+        _store_given(run, rows)
         return rows
 
     keys = _keys(run.llm, rows, run.seed)
@@ -77,12 +76,57 @@ def with_answer(run: Run, row: Example, record: Mapping[str, Any]) -> Example:
         is_cut = len(tokens) >= run.settings.generation.max_new_tokens
         finish_reason = "length" if is_cut else "stop"
     answer = {"response": record["response"], "thinking": record.get("thinking")}
-    spans = row.spans
-    if spans and row.response != record["response"]:
-        places = np.array([(span.start, span.end) for span in spans])
-        places = moved(places, row.response or "", record["response"])
-        spans = tuple(Span(start, end) for start, end in places.tolist() if start < end)
-    return replace(row, **answer, token_ids=tokens, finish_reason=finish_reason, spans=spans)
+    return with_spans(replace(row, **answer, token_ids=tokens, finish_reason=finish_reason), row)
+
+
+def with_spans(read: Example, given: Example) -> Example:
+    """The row as the model has read it, whose text may differ a little, with the given spans."""
+    if not given.spans or given.response == read.response:
+        return replace(read, spans=given.spans)
+    places = np.array([(span.start, span.end) for span in given.spans])
+    places = moved(places, given.response or "", read.response or "")
+    return replace(read, spans=tuple(Span(a, b) for a, b in places.tolist() if a < b))
+
+
+def answer_rows(
+    llm: LanguageModel, rows: Sequence[Example], seed: int, columns: Sequence[str] = ()
+) -> Iterator[tuple[list[Example], Finished]]:
+    """Lots of the rows as they were given, with their results. A given answer is only read."""
+    extractor, given_first = llm.extractor(), sorted(rows, key=is_answered, reverse=True)
+    for part in grouped(given_first, lambda row: is_answered(row) or _decoding(llm, row)):
+        for done in (
+            extractor.read(part, columns, with_confidence=True)
+            if is_answered(part[0])
+            else extractor.generate(part, columns, _decoding(llm, part[0]), seed)
+        ):
+            yield [part[place] for place in done.places], done
+
+
+def with_confidence(done: Finished) -> list[Example]:
+    return [
+        replace(row, logprobs=_rounded(logprobs), entropies=_rounded(entropies))
+        for row, logprobs, entropies in zip(done.rows, done.logprobs, done.entropies, strict=True)
+    ]
+
+
+def _store_given(run: Run, rows: Sequence[Example]) -> None:
+    """With features from a file, all that is known of the model's confidence is in the rows."""
+    draft, confidence = run.draft, list(map(confidence_of, rows))
+    if draft.is_intact(NAME):
+        stored = (
+            {n: line[n] for n in CONFIDENCE if n in line} for line in read_jsonl(draft / NAME)
+        )
+        # The folder's copy of the examples has none, and is read when their source is gone.
+        if not any(confidence) or list(stored) == confidence:
+            return
+        draft.drop("test")
+    with draft.making("answers") as folder:
+        given = ({"response": None} | _fields(r, *PROMPT_FIELDS, *ANSWER_FIELDS) for r in rows)
+        write_jsonl(folder / NAME, map(operator.or_, given, confidence))
+
+
+def confidence_of(row: Example) -> dict[str, list[float]]:
+    return {name: list(own) for name in CONFIDENCE if (own := getattr(row, name)) is not None}
 
 
 def _is_stored(run: Run, keys: Sequence[str]) -> bool:
@@ -101,9 +145,11 @@ def _answer_missing(run: Run, rows: Sequence[Example], keys: Sequence[str], cach
     if pending := [row for row, key in zip(rows, keys, strict=True) if key in missing]:
         columns = stored_columns(run.features, run.prefixes)
         arguments = run.seed, cache.folder, store_builder(run), columns
-        with progress("Answering", len(rows), len(rows) - len(pending)) as bar:
+        with model_progress(
+            "Answering", run.watched, len(rows), len(rows) - len(pending)
+        ) as stored:
             for count in run.ranks.spread(_answer, run.llm, pending, *arguments):
-                bar.update(count)
+                stored(count)
     return len(pending)
 
 
@@ -115,27 +161,14 @@ def _answer(
     store: StoreBuilder,
     columns: Sequence[str],
 ) -> Iterator[int]:
-    """One rank's job. A given answer is read, and the others are generated."""
-    extractor, shard = llm.extractor(), new_shard(cache)
-    given_first = sorted(rows, key=is_answered, reverse=True)
-    for part in grouped(given_first, lambda row: is_answered(row) or _decoding(llm, row)):
-        keys = _keys(llm, part, seed)
-        for done in (
-            extractor.read(part, columns, with_confidence=True)
-            if is_answered(part[0])
-            else extractor.generate(part, columns, _decoding(llm, part[0]), seed)
-        ):
-            # Features first: once the answers are on disk, their batch is not run again.
-            store_batch(store, llm, done.rows, done.columns)
-            found = zip(done.places, done.rows, done.logprobs, done.entropies, strict=True)
-            records = (
-                answer_record(row)
-                | {"logprobs": _rounded(logprobs), "entropies": _rounded(entropies)}
-                | {"key": keys[place]}
-                for place, row, logprobs, entropies in found
-            )
-            append_rows(shard, records)
-            yield len(done.rows)
+    """One rank's job."""
+    shard = new_shard(cache)
+    for asked, done in answer_rows(llm, rows, seed, columns):
+        # Features first: once the answers are on disk, their batch is not run again.
+        store_batch(store, llm, done.rows, done.columns)
+        found = zip(with_confidence(done), _keys(llm, asked, seed), strict=True)
+        append_rows(shard, (answer_record(r) | confidence_of(r) | {"key": key} for r, key in found))
+        yield len(done.rows)
 
 
 def _try_language(run: Run, keys: Sequence[str], cache: RowCache) -> None:
@@ -190,5 +223,5 @@ def _fields(row: Example, *names: str) -> dict[str, Any]:
     return {name: values[name] for name in names if name in values}
 
 
-def _rounded(values: Iterable[float]) -> list[float]:
-    return [round(float(value), 5) for value in values]
+def _rounded(values: Iterable[float]) -> tuple[float, ...]:
+    return tuple(round(float(value), 5) for value in values)

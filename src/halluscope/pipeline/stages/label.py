@@ -2,16 +2,19 @@
 
 import logging
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
-from halluscope.labels.labeller import CUT_OFF, Label, Labeller, given_label
+from halluscope.labels.labeller import CUT_OFF, Label, Labeller
 from halluscope.labels.review import read_corrections
 from halluscope.labels.settings import make_labeller
 from halluscope.labels.verdicts import is_failure
+from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.folder import version_1
 from halluscope.pipeline.folder.cache import RowCache, append_rows, new_shard
 from halluscope.pipeline.keys import label_key
@@ -46,7 +49,7 @@ def label(run: Run, rows: Sequence[Example], may_change: bool = True) -> list[La
             )
         elif may_change and any(map(is_failure, labels)):
             labels = _retried(run, rows, labels)
-    if warning := cut_off_warning(run, labels):
+    if warning := cut_off_warning(run.settings, labels):
         logger.warning("%s", warning)
     elif count := count_cut_off(labels):
         logger.info("%d answers were cut off by the token limit, and are unlabelled.", count)
@@ -59,10 +62,18 @@ def has_current_labels(run: Run) -> bool:
 
 def judge(run: Run, rows: Sequence[Example], fit_on: Sequence[bool] | None = None) -> list[Label]:
     """The labeller's word on each row that has no label of its own. Nothing is measured twice."""
-    places = [place for place, row in enumerate(rows) if row.hallucinated is None]
-    measured = _measure(run, [rows[place] for place in places])
-    decided = iter(run.labeller.decide(measured, fit_on and [fit_on[place] for place in places]))
-    return [given_label(row) or next(decided) for row in rows]
+    return run.labeller.label(rows, fit_on, partial(_measure, run))
+
+
+def measured_in_chunks(
+    labeller: Labeller, rows: Sequence[Example], total: int | None = None
+) -> Iterator[list[Label]]:
+    """`total` counts the rows that were measured before too."""
+    total = total or len(rows)
+    with progress("Labelling", total, total - len(rows)) as bar:
+        for start in range(0, len(rows), CHUNK_ROWS):
+            yield (labels := labeller.measure(rows[start : start + CHUNK_ROWS]))
+            bar.update(len(labels))
 
 
 def fitted_rows(run: Run, rows: Sequence[Example]) -> list[bool] | None:
@@ -77,13 +88,13 @@ def count_cut_off(labels: Sequence[Label]) -> int:
     return sum(found.reason == CUT_OFF for found in labels)
 
 
-def cut_off_warning(run: Run, labels: Sequence[Label]) -> str | None:
+def cut_off_warning(settings: RunSettings, labels: Sequence[Label]) -> str | None:
     if (count := count_cut_off(labels)) <= MANY_CUT_OFF * len(labels):
         return None
     return (
         f"{count:,} of {len(labels):,} answers were cut off by the token limit before they had "
         "answered, so they are unlabelled and the rest lean short. Raise "
-        f"--generation.max_new_tokens (now {run.settings.generation.max_new_tokens}), or the "
+        f"--generation.max_new_tokens (now {settings.generation.max_new_tokens}), or the "
         "limit under which given responses were written."
     )
 
@@ -130,16 +141,12 @@ def _measure(run: Run, rows: Sequence[Example]) -> list[Label]:
     stored = cache.read([key for key in keys if key not in missing])
     found = {record["key"]: Label(**record["label"]) for record in stored}
     if pending := {key: row for key, row in zip(keys, rows, strict=True) if key in missing}:
-        shard, waiting = new_shard(cache.folder), list(pending)
+        shard, waiting = new_shard(cache.folder), iter(pending)
         labeller = _labeller_for(run, len(pending) / len(keys))
-        with progress("Labelling", len(keys), len(keys) - len(pending)) as bar:
-            for start in range(0, len(waiting), CHUNK_ROWS):
-                chunk = waiting[start : start + CHUNK_ROWS]
-                labels = labeller.measure([pending[key] for key in chunk])
-                found |= zip(chunk, labels, strict=True)
-                kept = (key for key in chunk if not is_failure(found[key]))
-                append_rows(shard, ({"key": key, "label": asdict(found[key])} for key in kept))
-                bar.update(len(chunk))
+        for labels in measured_in_chunks(labeller, list(pending.values()), len(keys)):
+            found |= (chunk := dict(zip(islice(waiting, len(labels)), labels, strict=True)))
+            kept = (key for key in chunk if not is_failure(found[key]))
+            append_rows(shard, ({"key": key, "label": asdict(found[key])} for key in kept))
     return [found[key] for key in keys]
 
 

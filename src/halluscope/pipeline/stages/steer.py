@@ -29,7 +29,7 @@ def steer(run: Run, dataset: Dataset, probe: Probe) -> Probe | None:
     if not run.settings.steering.enabled:
         return None
     if run.draft.has("steer"):
-        return Probe.load(run.draft / "guard.ckpt")
+        return run.config.load_probe(run.draft / "guard.ckpt")
     guard = probe.select()
     trials = Trials(run, dataset, guard)
     rows = trials.tuning_rows

@@ -1,7 +1,7 @@
 """The back end: a request joins at the next step that has room for it, and leaves when done."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -52,6 +52,13 @@ class Scheduler:
         self._ending: list[RequestState] = []  # finished, but for the copy of their features
         self._outputs: list[Output] = []
         self._steps = 0
+        self.on_pass: Callable[[], None] | None = None
+        """Called after each forward pass, of which a step over many prompts has dozens."""
+
+    @property
+    def in_progress(self) -> float:
+        """The sum of the running requests' shares of their tokens that have been computed."""
+        return sum(state.computed / state.max_length for state in self._running.values())
 
     def add(self, request: Request) -> None:
         if self.model.tower is None and any(tap.reads_image for tap in request.taps):
@@ -88,6 +95,8 @@ class Scheduler:
                 forward, predictions = batch.forward(self.hooks, self._pooler, limit)
                 readout.add_pass(forward)
                 passes.append((batch, forward, readout.add(predictions)))
+            if self.on_pass:
+                self.on_pass()
         fetched = readout.fetch()
         for state in ending:
             self._emit(state, state.output())

@@ -1,0 +1,1 @@
+"""The stages as functions and Lightning parts for Python, on rows and models in memory."""

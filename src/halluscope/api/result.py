@@ -1,0 +1,76 @@
+"""What `evaluate` and `run` give: a dict of metrics that shows itself."""
+
+from collections.abc import Mapping, Sequence
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+from rich.console import Console
+
+from halluscope.pipeline.folder.record import read_metrics
+from halluscope.report.terminal import print_result
+from halluscope.storage import read_jsonl
+
+TEXT_WIDTH = 100
+
+
+class Result(dict[str, Any]):
+    """The content of a `metrics.json`. It shows as a verdict and a table with a plot.
+
+    `result["auroc"]` is the test split's, as `value`, `low`, `high` and `n`. With folds,
+    `result["cross_validated"]` has the same keys for all the rows.
+    """
+
+    predictions: pd.DataFrame
+    """For each row its `id`, `split`, `group`, `outcome`, `hallucinated` and `risk`. With folds,
+    `fold_risk` is the risk from the probe that was not trained on it."""
+
+    def __init__(
+        self,
+        metrics: Mapping[str, Any],
+        predictions: Sequence[Mapping[str, Any]] = (),
+        index: pd.Index | None = None,
+    ):
+        super().__init__(metrics)
+        self.predictions = pd.DataFrame(predictions, index=index)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The AUROC of the probe, of each feature and of each baseline, with its 95% interval.
+
+        It has the cross-validated figures if there are any, and otherwise the test split's. The
+        probe is the feature that validation rows chose, so no other figure had a part in that.
+        """
+        result = self.get("cross_validated", self)
+        features = {name: own["auroc"] for name, own in result.get("candidates", {}).items()}
+        kinds = {"probe": {"probe": result["auroc"]}, "feature": features}
+        lines = [
+            {"name": name, "kind": kind, "auroc": auroc["value"]}
+            | {key: auroc[key] for key in ("low", "high", "n")}
+            for kind, aurocs in (kinds | {"baseline": result["baselines"]}).items()
+            for name, auroc in aurocs.items()
+        ]
+        return (
+            pd.DataFrame(lines)
+            .set_index("name")
+            .astype(dict.fromkeys(("auroc", "low", "high"), float))
+        )
+
+    def __repr__(self) -> str:
+        print_result(
+            self, Console(file=(text := StringIO()), width=TEXT_WIDTH, force_jupyter=False)
+        )
+        return text.getvalue().strip("\n")
+
+
+def stored_result(metrics: Mapping[str, Any], folder: Path) -> Result:
+    """With the predictions in a run folder. A trial leaves none."""
+    path = folder / "predictions.jsonl"
+    is_current = path.is_file() and read_metrics(folder) == metrics
+    return Result(metrics, list(read_jsonl(path)) if is_current else ())
+
+
+# `run` once gave a plain dict, which programs may save as YAML.
+for _dumper in (yaml.SafeDumper, yaml.Dumper):
+    yaml.add_representer(Result, yaml.representer.SafeRepresenter.represent_dict, _dumper)
