@@ -4,6 +4,7 @@ import copy
 import gc
 import json
 import pickle
+import re
 
 import datasets
 import numpy as np
@@ -127,6 +128,7 @@ def test_a_result_shows_itself_and_is_still_plain_data(probe, features):
     assert table.auroc["probe"] == result["cross_validated"]["auroc"]["value"]
     assert list(table.kind[["answer_mean@2", "mean_logprob"]]) == ["feature", "baseline"]
     assert set(table.n) == {80}
+    assert all(text in result._repr_html_() for text in ("<table", "<svg", "answer_mean@2"))
     assert all(text in repr(result) for text in ("mean log-probability", "answer_mean@2"))
     assert yaml.safe_load(yaml.safe_dump(result)) == pickle.loads(pickle.dumps(result)) == result
 
@@ -145,10 +147,14 @@ def test_a_probe_is_tested_only_on_rows_that_it_has_not_seen(probe, features, ll
 
 def test_a_fitted_probe_scores_as_its_arrays_say_and_shows_marked_answers(probe, features, llm):
     detector = halluscope.load(probe, model=llm)
+    rows = features.rows[:3].assign(question="<b>Who?</b>")
     scores = detector.score(features.rows[:3])
     np.testing.assert_allclose(scores.to_pandas().risk, probe.risk(features)[:3], atol=1e-4)
     scores.reverse()
     assert list(scores.to_pandas().index) == [502, 501, 500]
+    assert features.rows.response[500] in re.sub("<[^>]*>", "", scores._repr_html_())
+    assert "<b>Who" not in detector.score(rows)._repr_html_()
+    assert f"{(reply := detector.ask('Who?')).risk:.2f}" in reply._repr_html_()
 
 
 def test_arrays_from_elsewhere_keep_the_rows_own_confidence(tmp_path, quick):

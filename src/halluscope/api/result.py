@@ -10,7 +10,10 @@ import yaml
 from rich.console import Console
 
 from halluscope.pipeline.folder.record import read_metrics
-from halluscope.report.terminal import print_result
+from halluscope.report.fragments import result_html
+from halluscope.report.marked import Scored
+from halluscope.report.studies import candidate_table
+from halluscope.report.terminal import print_result, print_table
 from halluscope.storage import read_jsonl
 
 TEXT_WIDTH = 100
@@ -58,10 +61,21 @@ class Result(dict[str, Any]):
         )
 
     def __repr__(self) -> str:
-        print_result(
-            self, Console(file=(text := StringIO()), width=TEXT_WIDTH, force_jupyter=False)
-        )
+        console = Console(file=(text := StringIO()), width=TEXT_WIDTH, force_jupyter=False)
+        print_result(self, console)
+        if (features := candidate_table(self)).rows:
+            print_table(features, console)
         return text.getvalue().strip("\n")
+
+    def _repr_html_(self) -> str:
+        if (rows := self.predictions).empty:
+            return result_html(self)
+        risks = (
+            rows["fold_risk"] if "fold_risk" in rows else rows["risk"].where(rows.split == "test")
+        )
+        tested = risks.notna() & rows["hallucinated"].notna()
+        labels = rows["hallucinated"][tested].to_numpy(int)
+        return result_html(self, Scored((), labels, risks[tested].to_numpy(float)))
 
 
 def stored_result(metrics: Mapping[str, Any], folder: Path) -> Result:

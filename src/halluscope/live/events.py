@@ -93,6 +93,11 @@ class Reply:
     spans: tuple[ScoredSpan, ...] | None = None
     """As in a `Score`."""
 
+    def _repr_html_(self) -> str:
+        from halluscope.report.fragments import reply_html
+
+        return reply_html(self)
+
 
 def as_json(result: Score | Reply | ScoredSpan) -> dict[str, Any]:
     """Without the place in a batch, and without the fields that do not apply."""

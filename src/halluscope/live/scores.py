@@ -32,3 +32,10 @@ class Scores(list[Score]):
     @property
     def _knows_rows(self) -> bool:
         return len(set(self) & self._rows.keys()) == len(self)
+
+    def _repr_html_(self) -> str | None:
+        from halluscope.report.fragments import scores_html
+
+        if not (self and self._knows_rows):
+            return None
+        return scores_html([self._rows[score][0] for score in self], self, self._threshold)

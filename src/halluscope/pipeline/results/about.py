@@ -51,11 +51,12 @@ def data_name(run: Run) -> str:
     """Without the folders of a file, since a checkpoint carries this to other machines."""
     settings = run.settings.examples
     if settings.source is None:
-        return f"the {settings.format} data" if settings.format != "rows" else "rows from Python"
+        reader = settings.reader
+        return f"the rows of {reader.name}" if reader else f"the {settings.format} data"
     if settings.source == "facts":
         return "the built-in city questions"
     path = Path(settings.source)
-    return path.name if path.is_absolute() else settings.source
+    return path.name if path.is_absolute() else str(settings.source)
 
 
 def shown(path: Path) -> str:
@@ -67,7 +68,7 @@ def _labeller(run: Run, dataset: Dataset) -> str:
     given = sum(row.hallucinated is not None for row in run.examples)
     if given == len(dataset.rows):
         return "none, since every row came with its label"
-    name = run.settings.labels.labeller
+    name = run.settings.labels.name
     return f"{name}, except on {given:,} rows that came with a label" if given else name
 
 
