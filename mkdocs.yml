@@ -64,6 +64,7 @@ nav:
       - using/warnings.md
       - using/grounded.md
       - using/guard.md
+      - using/actions.md
       - using/risk-bound.md
       - using/serving.md
       - using/feedback.md

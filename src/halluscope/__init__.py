@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from halluscope.live.attaching import attach
     from halluscope.live.detector import Detector
     from halluscope.live.events import (
+        Cost,
         Event,
         Forecast,
         Reply,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
         Score,
         ScoredSpan,
         Sentence,
+        Step,
         Token,
     )
     from halluscope.live.loading import load
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LLM",
+    "Cost",
     "Detector",
     "Event",
     "ExtractFeatures",
@@ -52,6 +55,7 @@ __all__ = [
     "ScoredSpan",
     "Scores",
     "Sentence",
+    "Step",
     "Token",
     "TokenStates",
     "answer",
@@ -78,8 +82,8 @@ _HOMES = {
     "live.attaching": ("attach",),
     "live.detector": ("Detector",),
     "live.events": (
-        *("Event", "Forecast", "Reply", "RiskWarning"),
-        *("Score", "ScoredSpan", "Sentence", "Token"),
+        *("Cost", "Event", "Forecast", "Reply", "RiskWarning"),
+        *("Score", "ScoredSpan", "Sentence", "Step", "Token"),
     ),
     "live.loading": ("load",),
     "live.scores": ("Scores",),

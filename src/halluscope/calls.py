@@ -28,7 +28,10 @@ SECTIONS = (
     "examples|llm|prompt|generation|labels|features|split|evaluation|start|risk_bound|steering"
     "|actions|model|data|trainer"
 )
-SHORT = "backend|limit|folds|out|custom|allow_other_model|check_language|trust_remote_code"
+SHORT = (
+    "backend|limit|folds|out|custom|allow_other_model|check_language|trust_remote_code"
+    "|budget|escalate_to|escalate_url|retrieve_from"
+)
 # A whole command, which stays as it is, or a flag with what is plainly its value.
 _FLAG = re.compile(
     rf"`halluscope [^`]*`|(?<![^\s(])--(?P<flag>(?:{SECTIONS})(?:\.\w+)*|{SHORT})\b"

@@ -1,6 +1,6 @@
 """`halluscope run`, from Python."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ from halluscope.api.model import LLM, Model, for_run
 from halluscope.api.result import Result, stored_result
 from halluscope.api.rows import Data, source_of
 from halluscope.calls import KEYWORD, OVERRIDE, public
-from halluscope.custom import by_name
+from halluscope.custom import Custom, by_name
 from halluscope.data.files.memory import GivenRows
 from halluscope.errors import HalluscopeError
 from halluscope.models.quiet import quietly
@@ -37,6 +37,11 @@ def run(
     out: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: bool = False,
+    actions: str | list[str] | None = None,
+    budget: float | None = None,
+    escalate_to: str | Path | Callable[[list[dict[str, Any]]], str] | None = None,
+    escalate_url: str | None = None,
+    retrieve_from: str | Path | Callable[[str], Iterable[str]] | None = None,
 ) -> Result:
     """Do every stage that the run folder lacks, and give the content of its metrics.json.
 
@@ -52,8 +57,15 @@ def run(
         overrides: Settings by their dotted names, as in `{"trainer.max_epochs": 20}`. Where a
             recipe takes a `class_path`, this takes the function or class itself.
         progress: Show progress bars.
+        actions: Make a guard of those among these actions that pay. They are named as for `load`.
+        budget: The share of questions that it may act on.
+        escalate_to: The stronger model, as for `load`.
+        escalate_url: The endpoint that has it.
+        retrieve_from: Documents or a retriever, as for `load`.
     """
     short = {"data": data, "model": model, "limit": limit, "folds": folds, "out": out}
+    short |= {"actions": actions, "budget": budget, "retrieve_from": retrieve_from}
+    short |= {"escalate_to": escalate_to, "escalate_url": escalate_url}
     config = configured(recipe, short, overrides or {}, tokenizer)
     return stored_result(complete(config), config.out)
 
@@ -75,6 +87,11 @@ def configured(
     if short["data"] is not None:
         short["data"] = source = source_of(short["data"])
         given.rows = source if isinstance(source, GivenRows) else None
+    for option in ("escalate_to", "retrieve_from"):
+        if callable(function := short.get(option)):
+            # The name changes with the code, so that no answer of an earlier version is reused.
+            short[option] = f"{(part := Custom.of(function)).name}-{part.fingerprint}"
+            given.helpers[short[option]] = function
     named = {
         name: list(by_name(parts).values())
         for name in ("features.poolings", "evaluation.baselines")

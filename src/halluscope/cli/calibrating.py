@@ -66,8 +66,11 @@ def calibrate(arguments: Sequence[str]) -> None:
         "split": SPLITS[options.refit, tolerance is not None],
         "model": {name: own for name, own in probe.hparams.items() if own != "custom"},
         "features.prefixes": list(probe.origin.prefixes),
-        **({"steering": _steering(probe.policy)} if probe.policy else {}),
     }
+    if probe.policy and probe.policy.tried:
+        logger.warning("This guard's actions are tuned again only if you name them, as for `run`.")
+    elif probe.policy:
+        settings["steering"] = _steering(probe.policy)
     if made := probe.origin.provenance:
         revision = None if options.model else made.revision
         settings |= {

@@ -57,6 +57,11 @@ class RecipeParser(VerbParser):
         self.add_argument("--limit", type=int, metavar="N", help="take a seeded sample of the rows")
         self.add_argument("--folds", type=int, metavar="K", help="add grouped cross-validation")
         self.add_argument("--out", metavar="DIR", help="the run folder (default: runs/RECIPE)")
+        self.add_argument("--actions", metavar="NAMES", help="tune these, such as retry,escalate")
+        self.add_argument("--budget", metavar="SHARE", help="of the questions to act on, as in 0.4")
+        self.add_argument("--escalate_to", metavar="MODEL", help="a stronger model to escalate to")
+        self.add_argument("--escalate_url", metavar="URL", help="the endpoint that has that model")
+        self.add_argument("--retrieve_from", metavar="DIR", help="documents to retrieve from")
 
     def config(self, arguments: Sequence[str]) -> tuple[Config, Namespace]:
         options, overrides = self.parse_known_args(arguments)
@@ -209,7 +214,7 @@ def _export_halp(started: Run, rows: Sequence[Example], path: Path) -> None:
 def _next_command(config: Config, metrics: dict[str, Any]) -> list[str]:
     out, settings = config.out, config.settings
     can_fold = not (settings.evaluation.folds or settings.start.checkpoint)
-    if metrics["conclusion"] == "too_few" and can_fold and not settings.steering.enabled:
+    if metrics["conclusion"] == "too_few" and can_fold and not settings.makes_guard:
         return ["run", shown(out), "--folds", "5"]
     checkpoint = shown(out / ("guard.ckpt" if guard_acts(metrics) else "probe.ckpt"))
     if settings.features.file:
@@ -218,5 +223,7 @@ def _next_command(config: Config, metrics: dict[str, Any]) -> list[str]:
     if "context" in row:  # A question would be asked here without its passages.
         return ["score", checkpoint, "--data", shown(out / "answers.jsonl")]
     is_typable = len(row["question"]) < 100 and row["question"].isprintable()
-    image = ["--image", row["image"]] if "image" in row else []
-    return ["ask", checkpoint, row["question"] if is_typable else "YOUR QUESTION", *image]
+    options = ["--image", row["image"]] if "image" in row else []
+    for name in ("escalate_to", "escalate_url", "retrieve_from") if guard_acts(metrics) else ():
+        options += [f"--{name}", value] if (value := getattr(settings.actions, name)) else []
+    return ["ask", checkpoint, row["question"] if is_typable else "YOUR QUESTION", *options]

@@ -22,6 +22,12 @@ from halluscope.report.answer import show_answer
 from halluscope.storage import json_line
 
 Item = TypeVar("Item")
+# `load` also takes lists and functions for these. The parser would build any class that is named.
+ACTION_TEXTS = {
+    "actions": "some of steer,retry,rewrite,retrieve,escalate,refuse, in their order",
+    "escalate_to": "a stronger model: a hub id, a folder, FILE.py:FUNCTION, or its name at a URL",
+    "retrieve_from": "a folder or file of documents, or FILE.py:FUNCTION",
+}
 
 
 def score(arguments: Sequence[str]) -> None:
@@ -86,7 +92,12 @@ def probe_parser(verb: str, description: str | None) -> SettingsParser:
         "allow_other_model": "accept other weights of the same shape",
         "refuse_unreliable": "let a guard refuse even on a risk that it warns is unreliable",
     }
-    skipped = {"checkpoint", "model", "tokenizer", "custom", *switches}
+    skipped = {"checkpoint", "model", "tokenizer", "custom", *switches, *ACTION_TEXTS}
+    if verb == "score":
+        skipped |= {"escalate_url", "samples", "max_rewrites", "action_timeout"}
+    else:
+        for name, help_text in ACTION_TEXTS.items():
+            parser.add_argument(f"--{name}", help=help_text)
     parser.add_function_arguments(load, skip={*skipped}, as_group=False)
     parser.add_argument(
         "--custom",
@@ -102,7 +113,9 @@ def probe_parser(verb: str, description: str | None) -> SettingsParser:
 
 def detector_from(options: Any, probe: Probe | None = None) -> Detector:
     names = set(signature(load).parameters) - {"checkpoint", "tokenizer"}
-    return load(probe or options.checkpoint, **{name: options[name] for name in names})
+    return load(
+        probe or options.checkpoint, **{name: options[name] for name in names if name in options}
+    )
 
 
 def _in_order(

@@ -92,6 +92,12 @@ def group_sums(values: np.ndarray, groups: ArrayLike) -> np.ndarray:
     return np.bincount(np.unique(np.asarray(groups), return_inverse=True)[1], values)
 
 
+def total_and_error(changes: np.ndarray, groups: ArrayLike) -> tuple[float, float]:
+    """The sum, and its standard error over independent groups."""
+    sums = group_sums(changes, groups)
+    return float(sums.sum()), float(sums.std() * np.sqrt(len(sums))) if len(sums) else 0.0
+
+
 def sign_flip_test(changes: np.ndarray, groups: ArrayLike, seed: int) -> float:
     """Two-sided, flipping whole groups. With one row a group it is McNemar's exact test."""
     sums = group_sums(changes, groups)

@@ -13,12 +13,15 @@ from halluscope.data.record import Example
 from halluscope.data.rows import to_examples
 from halluscope.engine.custom import NOT_ON_VLLM
 from halluscope.engine.engine import LOOKAHEAD, Engine
-from halluscope.engine.steering import Gate
 from halluscope.engine.taps import NO_TOKENS_ON_VLLM
 from halluscope.errors import HalluscopeError
 from halluscope.features.extractor import Extractor
 from halluscope.features.names import custom_poolings, is_per_token
 from halluscope.features.provenance import Provenance
+from halluscope.live.actions.chain import Chain
+from halluscope.live.actions.helpers import Helpers
+from halluscope.live.actions.remedies import Remedies
+from halluscope.live.actions.tasks import run_tasks
 from halluscope.live.answer import Answer
 from halluscope.live.events import Event, Reply, Score
 from halluscope.live.head import LiveHead
@@ -75,6 +78,7 @@ class Detector:
         self._refuse_unreliable = refuse_unreliable or self._has_bound
         if self._has_bound and not probe.policy and self.threshold != probe.threshold:
             logger.warning("This probe's risk bound was made for its own threshold only.")
+        self._remedies = Remedies.of(probe, self.threshold, Helpers())
 
     @cached_property
     def _extractor(self) -> Extractor:
@@ -120,8 +124,8 @@ class Detector:
             questions: Texts, or input rows with `question` and, say, `context` or `language`.
             on_risk: What a risk over the threshold does. `flag` only says so, `stop` ends the
                 answer there, and `withhold` yields no text of an answer that ends up flagged.
-                Under `flag` a guard steers and refuses as its policy says, but lets an
-                answer pass whose risk it calls unreliable.
+                Under `flag` a guard does as its policy says, but does not refuse on a risk
+                that it calls unreliable. Under `stop` it takes no further action.
             max_new_tokens: Instead of the probe's own limit and its stop at a line or sentence.
         """
         if on_risk not in get_args(OnRisk):
@@ -136,6 +140,9 @@ class Detector:
         )
         monitor, engine = parts_of(self)
         monitor, answers = replace(monitor, on_risk=on_risk), {}
+        if self._remedies.are_needed(monitor):
+            chain = partial(Chain, self._remedies, monitor, engine)
+            return run_tasks([chain(row, settings, n).events() for n, row in enumerate(given)])
         for number, row in enumerate(given):
             answer = Answer(monitor, row, settings, number)
             answers[answer.request.id] = answer
@@ -162,9 +169,22 @@ def monitor_of(detector: Detector) -> Monitor:
         detector._head,
         detector._scope,
         detector.threshold,
-        detector.probe.policy or Gate(),
+        detector._remedies.gate,
         detector._refuse_unreliable,
     )
+
+
+def remedies_of(detector: Detector) -> Remedies:
+    return detector._remedies
+
+
+def with_remedies(detector: Detector, remedies: Remedies) -> Detector:
+    for reason in filter(None, (remedies.helpers.lack(rule.action) for rule in remedies.rules)):
+        logger.warning("This guard cannot take all its actions: %s.", reason)
+    if detector._has_bound and (remedies.rules or remedies.gate != detector._remedies.gate):
+        logger.warning("This probe's risk bound was made without these actions.")
+    detector._remedies = remedies
+    return detector
 
 
 def layers_of(detector: Detector) -> set[int]:

@@ -1,9 +1,9 @@
 """What scoring and streaming give. `row` is the question's place in the batch."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, field
 from typing import Any, Literal
 
-Action = Literal["pass", "steer", "stop", "refuse"]
+Action = Literal["pass", "steer", "stop", "refuse", "retry", "rewrite", "retrieve", "escalate"]
 WarningCode = Literal[
     "system_prompt",
     "turns",
@@ -14,12 +14,13 @@ WarningCode = Literal[
     "states",
     "no_passages",
     "parts",
+    "action_failed",
 ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class RiskWarning:
-    """One reason not to trust a risk."""
+    """One reason not to trust a risk, or an action that could not be taken."""
 
     code: WarningCode
     message: str
@@ -75,6 +76,41 @@ class Sentence:
     risk: float
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What an answer or an action has used."""
+
+    tokens: int = 0
+    """Read and written by the probe's own model. Samples count their shared prompt once."""
+    stronger_tokens: int = 0
+    """Read and written by the stronger model."""
+    retrievals: int = 0
+    """Calls of the retriever."""
+    escalations: int = 0
+    """Calls of the stronger model."""
+    seconds: float = field(default=0.0, compare=False)
+    """From start to end, which in a batch includes the work on other rows."""
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """An action that has ended."""
+
+    row: int
+    action: Action
+    risk_before: float
+    risk_after: float | None
+    """None if it failed."""
+    cost: Cost
+    failure: str | None = None
+    """Why it gave no answer, so that the next action had its turn."""
+    passages: tuple[str, ...] | None = None
+    """What was retrieved."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reply:
     """A row's last event."""
@@ -92,6 +128,12 @@ class Reply:
     warnings: tuple[RiskWarning, ...] = ()
     spans: tuple[ScoredSpan, ...] | None = None
     """As in a `Score`."""
+    risk_before: float | None = None
+    """The risk before any action. Like `steps` and `cost`, None for a detector without actions."""
+    steps: tuple[Step, ...] | None = None
+    """The actions that were taken or failed, in order."""
+    cost: Cost | None = None
+    """Of the first answer and all the steps."""
 
     def _repr_html_(self) -> str:
         from halluscope.report.fragments import reply_html
@@ -99,7 +141,7 @@ class Reply:
         return reply_html(self)
 
 
-def as_json(result: Score | Reply | ScoredSpan) -> dict[str, Any]:
+def as_json(result: Score | Reply | ScoredSpan | Step) -> dict[str, Any]:
     """Without the place in a batch, and without the fields that do not apply."""
 
     def kept(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -108,4 +150,4 @@ def as_json(result: Score | Reply | ScoredSpan) -> dict[str, Any]:
     return asdict(result, dict_factory=kept)
 
 
-Event = Forecast | Token | Sentence | Reply
+Event = Forecast | Token | Sentence | Step | Reply

@@ -1,12 +1,16 @@
 """Opening a checkpoint together with its model."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from halluscope.calls import KEYWORD, public
 from halluscope.custom import Parts
 from halluscope.errors import HalluscopeError
-from halluscope.live.detector import Detector, parts_of, provenance_of
+from halluscope.live.actions.helpers import Helpers
+from halluscope.live.actions.remedies import Remedies
+from halluscope.live.actions.stronger import LocalModel
+from halluscope.live.detector import Detector, parts_of, provenance_of, with_remedies
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.loading import (
     BackendName,
@@ -39,6 +43,13 @@ def load(
     backend: BackendName = "transformers",
     vllm: dict[str, Any] | None = None,
     custom: Parts | None = None,
+    actions: str | list[str] | None = None,
+    escalate_to: str | Path | Callable[[list[dict[str, Any]]], str] | None = None,
+    escalate_url: str | None = None,
+    retrieve_from: str | Path | Callable[[str], Iterable[str]] | None = None,
+    samples: int | None = None,
+    max_rewrites: int | None = None,
+    action_timeout: float = 30.0,
 ) -> Detector:
     """Attach a probe to the model that it was trained on.
 
@@ -61,11 +72,31 @@ def load(
         vllm: Further engine arguments for vLLM, such as tensor_parallel_size.
         custom: The head and poolings of your own that the probe was trained with, as a list or
             as a dict by name. A checkpoint holds only their names.
+        actions: What a high risk leads to, in order, of steer, retry, rewrite, retrieve, escalate
+            and refuse. By default the guard's own, and any that the next three arguments serve.
+        escalate_to: The stronger model: a hub id, a folder, its name at `escalate_url`, or a
+            function (or FILE.py:FUNCTION) from OpenAI-style messages to an answer.
+        escalate_url: An OpenAI-compatible endpoint. Any key is read from HALLUSCOPE_ESCALATE_KEY.
+        retrieve_from: A folder or file of documents for BM25, or a function (or FILE.py:FUNCTION)
+            from a question to a list of passages.
+        samples: How many answers `retry` draws, and `rewrite` for a sentence. By default 4.
+        max_rewrites: The most sentences of an answer that are written again. By default 3.
+        action_timeout: Seconds after which an endpoint or a function has failed.
     """
     opened = checkpoint if isinstance(checkpoint, Probe) else Probe.load(checkpoint)
     probe = opened.select(feature).supply(custom)
     probe.require_parts()
     trained_on = provenance_of(probe)
+    like = ModelSettings(device=device, device_map=device_map, trust_remote_code=trust_remote_code)
+    helpers = Helpers.of(escalate_to, escalate_url, retrieve_from, action_timeout, like)
+    remedies = Remedies.of(
+        probe,
+        probe.threshold if threshold is None else threshold,
+        helpers,
+        actions,
+        samples=samples,
+        max_rewrites=max_rewrites,
+    )
     if backend == "vllm":
         quantization = quantization or "none"
     if model is None or isinstance(model, str | Path):
@@ -95,4 +126,6 @@ def load(
         probe, frozen, threshold, allow_other_model, refuse_unreliable=refuse_unreliable
     )
     parts_of(detector)  # Starts the engine, so that a failure shows now.
-    return detector
+    if isinstance(helpers.stronger, LocalModel):
+        helpers.stronger.start()
+    return with_remedies(detector, remedies)

@@ -37,6 +37,7 @@ class Scoring:
         """What a guard would do, once there is a score."""
         self.features: Features = {}
         """Those that gave the score's risk, if they are pooled."""
+        self.distance = 0.0
         self._reading: Reading | None = None
         if isinstance(monitor.head, TokenHead):
             self._reading = Reading(monitor.encoder, row, monitor.head.taps, name=name)
@@ -61,7 +62,7 @@ class Scoring:
             self.features = {tap: whole.features[tap] for tap in head.taps}
             risk, distance = whole.risk, head.distance(self.features)
             sentences = self._pooled_sentences(head, answered, whole)
-        warnings = list(scope.of_prompt(row))
+        warnings, self.distance = list(scope.of_prompt(row)), distance
         self.action = monitor.gate_for(not warnings).action(risk, distance)
         warnings += scope.of_answer(spelt, len(whole.tokens), row.language)
         warnings += scope.of_parts(self._reading.parts if self._reading else 1)

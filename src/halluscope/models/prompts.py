@@ -133,7 +133,7 @@ class PromptEncoder:
 
     def encode(self, row: Example, room: int = 0, name: str | None = None) -> Encoded:
         """Encode the prompt and any given answer. A row without one needs `room` more tokens."""
-        turns, name = self._worded(row), name or f"Row {row.id!r}"
+        turns, name = self.worded(row), name or f"Row {row.id!r}"
         try:
             return self._encode(turns, row, room, name)
         except _Refused:
@@ -231,12 +231,12 @@ class PromptEncoder:
     def _blank_prompt(self) -> tuple[int, ...]:
         """What every prompt begins with."""
         try:
-            text = self._render(self._worded(Example(id="", question=SLOT)))
+            text = self._render(self.worded(Example(id="", question=SLOT)))
         except _Refused:
             return ()
         return tuple(self.text.encode(text.partition(SLOT)[0], first=True))
 
-    def _worded(self, row: Example) -> list[Message]:
+    def worded(self, row: Example) -> list[Message]:
         """Each user's message as a question, the last with the passages, after a system prompt."""
         turns = [
             t if self._is_plain(t.thinking) else replace(t, thinking="") for t in row.conversation

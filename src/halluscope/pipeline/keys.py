@@ -9,6 +9,7 @@ from halluscope.data.record import IMAGE_DIGEST, Example
 from halluscope.features.provenance import Provenance
 from halluscope.labels.settings import JudgeSettings
 from halluscope.pipeline.config.settings import RunSettings
+from halluscope.steering.settings import ActionSettings
 from halluscope.storage import digest, file_digest, settings_digest, stamp
 
 
@@ -52,7 +53,9 @@ class Inputs:
             vectors if steering.gate == "projection" else None,
             *settings.features.poolings,
         )
-        return fit, settings_digest(fit, steering.enabled, vectors, steering.tuning)
+        actions = replace(settings.actions, timeout=ActionSettings.timeout)
+        more = (actions, helper_keys(actions)) if actions.names else ()
+        return fit, settings_digest(fit, steering.enabled, vectors, steering.tuning, *more)
 
 
 def stage_keys(inputs: Inputs) -> dict[str, str]:
@@ -76,6 +79,20 @@ def stage_keys(inputs: Inputs) -> dict[str, str]:
         "fit": fit,
         "steer": steer,
         "test": settings_digest(steer, settings.evaluation, settings.steering, inputs.guest),
+    }
+
+
+def helper_keys(actions: ActionSettings) -> dict[str, str]:
+    """The stronger model and the retriever by name and, if they are files here, by their state."""
+
+    def key(name: str | None) -> str:
+        module = (name or "").rpartition(":")[0]
+        files = (Path(own).expanduser() for own in (name, module, module and f"{module}.py") if own)
+        return digest(name, [stamp(file) for file in files if file.exists()])
+
+    return {
+        "escalate": digest(actions.escalate_url, key(actions.escalate_to)),
+        "retrieve": key(actions.retrieve_from),
     }
 
 

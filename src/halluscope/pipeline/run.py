@@ -4,21 +4,24 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from halluscope.data.record import Example
+from halluscope.features.names import is_per_token
 from halluscope.features.provenance import Provenance
 from halluscope.labels.labeller import Labeller
 from halluscope.labels.settings import make_labeller
+from halluscope.live.actions.helpers import Helpers
 from halluscope.pipeline import checks
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.folder import version_1
 from halluscope.pipeline.folder.draft import Draft
 from halluscope.pipeline.folder.swap import locked
-from halluscope.pipeline.guard.checks import check_steering
+from halluscope.pipeline.guard.checks import check_action_run, check_steering
 from halluscope.pipeline.keys import Inputs, stage_keys
 from halluscope.pipeline.llm import LanguageModel
 from halluscope.pipeline.ranks import Ranks, join_ranks
@@ -60,6 +63,12 @@ class Run:
     def provenance(self) -> Provenance | None:
         """None where the features come from a file, and no model is run."""
         return None if self.settings.features.file else self.llm.provenance
+
+    @cached_property
+    def helpers(self) -> Helpers:
+        own, given = self.settings.actions, self.config.given.helpers
+        stronger, retriever = (n and given.get(n, n) for n in (own.escalate_to, own.retrieve_from))
+        return Helpers.of(stronger, own.escalate_url, retriever, own.timeout, self.settings.llm)
 
 
 @contextmanager
@@ -121,6 +130,8 @@ def _checked_run(
         if needs == "classes" and settings.needs_unseen_rows:
             checks.check_unseen(started, examples)
     candidates = started.features if started else settings.features.candidates
+    if settings.actions.names and not (started or any(map(is_per_token, candidates))):
+        candidates = (*candidates, *settings.actions.features)
     features = checks.resolve(candidates, llm, examples)
     if config.config.model.head == "fallback" and not started:
         check_fallback(features, config.config.model.widths)
@@ -147,7 +158,10 @@ def _checked_run(
     )
     draft.is_trial = bool(trial)
     draft.keys = _by_stage([stage_keys(inputs), *version_1.stage_keys(inputs, draft.stored.stages)])
-    return Run(config, draft, ranks, llm, labeller, examples, features, prefixes, start, guest)
+    run = Run(config, draft, ranks, llm, labeller, examples, features, prefixes, start, guest)
+    if settings.actions.names and needs == "classes":
+        check_action_run(features, llm, examples, labeller, run.helpers)
+    return run
 
 
 def _by_stage(versions: Sequence[dict[str, str]]) -> dict[str, list[str]]:

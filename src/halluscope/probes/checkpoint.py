@@ -16,7 +16,9 @@ from halluscope.features.provenance import Provenance
 from halluscope.probes.coverage import Coverage
 from halluscope.storage import check_format_version, digest
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# Only a policy with actions needs the latest, so earlier releases still open all else.
+WITHOUT_ACTIONS = 2
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ from halluscope.features.names import (
     reads_answer,
 )
 from halluscope.probes.bank import HeadBank
-from halluscope.probes.checkpoint import FORMAT_VERSION, Origin, read_checkpoint
+from halluscope.probes.checkpoint import FORMAT_VERSION, WITHOUT_ACTIONS, Origin, read_checkpoint
 from halluscope.probes.custom_heads import CustomBank
 from halluscope.probes.heads import HEADS, Shape
 from halluscope.probes.locating import find_checkpoint
@@ -240,8 +240,9 @@ class Probe(BankModule):
             draft.write_bytes(content.getvalue())
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        has_actions = self.policy and self.policy.tried
         checkpoint["halluscope"] = {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if has_actions else WITHOUT_ACTIONS,
             "widths": self.bank.widths,
             "shape": asdict(self.bank.shape),
             "origin": self.origin.to_dict(),

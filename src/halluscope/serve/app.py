@@ -20,7 +20,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.features.feedback import FeedbackStore
-from halluscope.live.events import Forecast
+from halluscope.live.events import Forecast, Step
 from halluscope.live.monitor import OnRisk
 from halluscope.serve.admission import Admission
 from halluscope.serve.jobs import Abandoned, Delta, Done, Job
@@ -41,7 +41,7 @@ logger = logging.getLogger(__name__)
 CLIENT_CLOSED = 499
 FAILED = "The model failed on this request. The server's log has the cause."
 NOT_KEPT = (
-    "No answer is kept under this id and choice. Only the latest are, and none that was steered, "
+    "No answer is kept under this id and choice. Only the latest are, and none that was changed, "
     "stopped or withheld."
 )
 
@@ -171,7 +171,7 @@ async def _chunks(
     for index, job in enumerate(jobs):
         yield completion.opening(index)
         async for message in job:
-            if isinstance(message, Forecast | Delta):
+            if isinstance(message, Forecast | Step | Delta):
                 yield completion.progress(index, message)
             elif isinstance(message, Done):
                 results.append(await finish(index, message))

@@ -68,7 +68,7 @@ class _Asking:
         self._worker = worker
         self._running: dict[str | None, list[Job]] = {}
         # A probe without a policy guards by withholding.
-        self._withholds = not worker.probe.policy
+        self._withholds = not (worker.probe.policy or worker.acts)
         self._gauge = Gauge.of(worker.probe.policy, worker.threshold, self._withholds)
 
     async def stop(self, request: gr.Request) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from halluscope.data.record import Example, Message, ToolCall
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.live.events import Action, Forecast, Reply, Score, Token
+from halluscope.live.events import Action, Forecast, Reply, Score, Step, Token
 from halluscope.live.monitor import OnRisk
 from halluscope.models.conversations import TemplateOptions
 
@@ -68,7 +68,7 @@ class Abandoned(Exception):
     """Whoever asked is gone."""
 
 
-Update = Accepted | Forecast | Delta | Done | Scored
+Update = Accepted | Forecast | Step | Delta | Done | Scored
 
 
 @dataclass(eq=False)

@@ -26,6 +26,7 @@ class Metrics:
         self._flagged = counter("flagged", "Answers with a risk over the threshold.")
         self._warnings = counter("warnings", "Answers outside the probe's training.", "code")
         self._tokens = counter("completion_tokens", "Tokens of finished answers.")
+        self._steps = counter("steps", "Actions taken, and those that failed.", "action", "failed")
         self._risk = histogram("risk", "Risks of answers.", [n / 10 for n in range(1, 11)])
         self.seconds = histogram(
             "request_seconds", "Time to the last byte.", [2.0**n for n in range(-4, 9)]
@@ -51,4 +52,6 @@ class Metrics:
         self._risk.observe(done.reply.risk)
         for warning in done.reply.warnings:
             self._warnings.labels(warning.code).inc()
+        for step in done.reply.steps or ():
+            self._steps.labels(step.action, str(bool(step.failure)).lower()).inc()
         return done

@@ -3,19 +3,21 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 from uuid import uuid4
 
 from starlette.responses import JSONResponse
 
 from halluscope.data.record import ToolCall
-from halluscope.live.events import Forecast, Reply, Sentence, Token, as_json
+from halluscope.live.events import Forecast, Reply, Sentence, Step, Token, as_json
 from halluscope.serve.jobs import Delta, Done, Logprob, Scored
 
 Json = dict[str, Any]
 
 ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error"}
+# The fields of a reply that only a token-level probe, or a policy with actions, gives.
+SOMETIMES = ("spans", "risk_before", "steps", "cost")
 
 
 def error_body(status: int, message: str, code: str | None, param: str | None = None) -> Json:
@@ -45,8 +47,9 @@ def verdict(reply: Reply, threshold: float) -> Json:
 
 
 def summary(reply: Reply, threshold: float) -> Json:
-    spans = {} if reply.spans is None else {"spans": list(map(as_json, reply.spans))}
-    return verdict(reply, threshold) | {"sentences": pieces(reply.sentences), **spans}
+    fields = as_json(replace(reply, tokens=(), sentences=()))
+    further = {name: fields[name] for name in SOMETIMES if name in fields}
+    return verdict(reply, threshold) | {"sentences": pieces(reply.sentences), **further}
 
 
 def score_body(scored: Scored, threshold: float) -> Json:
@@ -82,7 +85,9 @@ class Completion:
     def opening(self, index: int) -> Json:
         return self._chunk(index, {"role": "assistant", "content": ""}, {})
 
-    def progress(self, index: int, event: Forecast | Delta) -> Json:
+    def progress(self, index: int, event: Forecast | Step | Delta) -> Json:
+        if isinstance(event, Step):
+            return self._chunk(index, {"content": ""}, {"step": as_json(event)})
         if isinstance(event, Forecast):
             return self._chunk(index, {"content": ""}, self._risk(event))
         if event.reasoning:

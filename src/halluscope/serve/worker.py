@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,17 +12,21 @@ import numpy as np
 
 from halluscope.data.images import image_fault
 from halluscope.engine.request import Features, Output
+from halluscope.engine.sampling import GenerationSettings
 from halluscope.engine.steering import Gate
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.features.names import columns_of
+from halluscope.live.actions.chain import Chain
+from halluscope.live.actions.tasks import Task, Wait, make_progress
 from halluscope.live.answer import Answer
-from halluscope.live.detector import Detector, parts_of, provenance_of
+from halluscope.live.detector import Detector, parts_of, provenance_of, remedies_of
+from halluscope.live.events import Reply, RiskWarning, Sentence, Token
 from halluscope.live.monitor import Monitor
 from halluscope.live.scoring import Scoring
 from halluscope.models.conversations import texts_in
-from halluscope.models.prompts import PromptEncoder
+from halluscope.models.prompts import Encoded, PromptEncoder
 from halluscope.serve.delivery import Delivery
-from halluscope.serve.jobs import Accepted, Done, Job, Scored
+from halluscope.serve.jobs import Accepted, Delta, Done, Job, Scored
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +35,9 @@ CHARACTERS_A_TOKEN = 32
 # For tool calls, and thinking that the probe was not trained with, unless a request sets a limit.
 LONG_ANSWER_TOKENS = 1024
 NAME = "The conversation"
+NO_ACTIONS = RiskWarning(
+    code="action_failed", message="A request with tools or logprobs gets no actions."
+)
 
 
 @dataclass
@@ -49,9 +57,13 @@ class Worker:
         encoder = PromptEncoder(self.model, self.provenance.prompt, max_context)
         self._monitor = monitor.with_encoder(encoder)
         self.max_context = encoder.limit or max_context
+        self._remedies = remedies_of(detector)
+        self.acts = self._remedies.are_needed(monitor)
+        """Whether its policy has actions beyond those of a single request."""
         self.on_step: Callable[[int], None] = lambda _rows: None
         self._arrivals: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._held: dict[int, _Held] = {}
+        self._chains: dict[Job, Task[None]] = {}
         self._thread = threading.Thread(target=self._work, name="engine", daemon=True)
         self._thread.start()
 
@@ -61,11 +73,11 @@ class Worker:
 
     @property
     def waiting(self) -> int:
-        return len(self._held) - self.running + self._arrivals.qsize()
+        return len(self._held) + len(self._chains) - self.running + self._arrivals.qsize()
 
     @property
     def running(self) -> int:
-        return sum(held.has_started for held in list(self._held.values()))
+        return sum(held.has_started for held in list(self._held.values())) + len(self._chains)
 
     def submit(self, job: Job) -> Job:
         sent = [message.to_row() for message in job.messages], job.passages, job.template.tools
@@ -86,14 +98,27 @@ class Worker:
         while self._take_arrivals():
             for request_id in [key for key, held in self._held.items() if held.job.is_abandoned]:
                 self._drop(request_id)
-            if self._held:
+            waits = [wait for job in list(self._chains) if (wait := self._advance(job))]
+            if waits := waits + [Wait(self._engine)] * bool(self._held):
                 before = len(self._held)
-                self._engine.step()
-                self.on_step(before - len(self._held) + self.running)
+                make_progress(waits)
+                if Wait(self._engine) in waits:
+                    self.on_step(before - len(self._held) + self.running)
+
+    def _advance(self, job: Job) -> Wait | None:
+        """Take a job's chain as far as it can go. None once it is over."""
+        try:
+            wait = None if job.is_abandoned else next(self._chains[job], None)
+        except Exception as error:
+            wait = None
+            _fail(job, RuntimeError(f"The model failed: {error!r}"))
+        if not wait:
+            self._chains.pop(job).close()
+        return wait
 
     def _take_arrivals(self) -> bool:
         """Sleeps while there is nothing to do. False once the worker is closed."""
-        while not (self._arrivals.empty() and self._held):
+        while not (self._arrivals.empty() and (self._held or self._chains)):
             if (job := self._arrivals.get()) is None:
                 return False
             try:
@@ -110,14 +135,45 @@ class Worker:
         gate = self._monitor.gate if job.guarded else Gate()
         monitor = replace(self._monitor, on_risk=job.on_risk, gate=gate)
         monitor = monitor.with_encoder(monitor.encoder.with_options(job.template))
+        is_plain = not monitor.encoder.tools and job.top_logprobs is None
+        if job.settings and is_plain and self._would_act(job):
+            return self._start_chain(monitor, job)
         task = self._delivery(monitor, job) if job.settings else Scoring(monitor, job.row, NAME)
         requests = [task.answer.request] if isinstance(task, Delivery) else task.requests
         for request in requests:
             self._engine.add(request, partial(self._receive, held := _Held(job, task)))
             self._held[request.id] = held
-        job.send(Accepted(len(requests[0].row.prompt)))
+        return job.send(Accepted(len(requests[0].row.prompt)))
 
-    def _delivery(self, monitor: Monitor, job: Job) -> Delivery:
+    def _would_act(self, job: Job) -> bool:
+        return job.guarded and self._remedies.are_needed(
+            replace(self._monitor, on_risk=job.on_risk)
+        )
+
+    def _start_chain(self, monitor: Monitor, job: Job) -> None:
+        asked, settings = self._asked(monitor, job)
+        chain = Chain(self._remedies, monitor, self._engine, job.row, settings, stops=job.stops)
+        self._chains[job] = self._relay(job, chain)
+        job.send(Accepted(len(asked.prompt)))
+
+    def _relay(self, job: Job, chain: Chain) -> Task[None]:
+        """Sends the chain's events to the job, and yields only its waits."""
+        with closing(chain.events()) as events:
+            for event in events:
+                if isinstance(event, Wait):
+                    yield event
+                elif isinstance(event, Token):
+                    job.send(Delta(content=event.text, tokens=(event,)))
+                elif isinstance(event, Reply):
+                    if event.thinking:
+                        job.send(Delta(reasoning=event.thinking))
+                    row, columns = chain.draft.row, self._columns(chain.draft.features)
+                    length = len(row.token_ids or ()), row.finish_reason == "length"
+                    job.send(Done(event, row, *length, columns, event.response, (), None))
+                elif not isinstance(event, Sentence):
+                    job.send(event)
+
+    def _asked(self, monitor: Monitor, job: Job) -> tuple[Encoded, GenerationSettings]:
         encoder, settings = monitor.encoder, job.settings
         assert settings is not None
         asked = encoder.encode(job.row, settings.max_new_tokens, NAME)
@@ -127,11 +183,15 @@ class Worker:
             settings = replace(
                 settings, max_new_tokens=max(room, settings.max_new_tokens), until="end"
             )
+        return asked, settings
+
+    def _delivery(self, monitor: Monitor, job: Job) -> Delivery:
+        asked, settings = self._asked(monitor, job)
         answer = Answer(monitor, job.row, settings, stops=job.stops, asked=asked)
         if job.top_logprobs is not None:
             count = min(job.top_logprobs, self.model.config.vocab_size)
             answer.request = replace(answer.request, logprobs=True, top_logprobs=count)
-        return Delivery(answer, encoder, job)
+        return Delivery(answer, monitor.encoder, job)
 
     def _receive(self, held: _Held, output: Output) -> None:
         held.has_started = True
@@ -155,6 +215,8 @@ class Worker:
             job.send(update)
         if reply := (answer := delivery.answer).reply:
             self._drop(output.id)
+            if self._would_act(job):
+                reply = replace(reply, warnings=(*reply.warnings, NO_ACTIONS))
             thinking, text = output.segments.texts(self.model, output.tokens)
             done = Done(
                 reply,

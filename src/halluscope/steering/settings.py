@@ -1,10 +1,11 @@
-"""The `steering` section of a recipe."""
+"""The `steering` and `actions` sections of a recipe."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from halluscope.engine.steering import Curve
 from halluscope.errors import HalluscopeError
+from halluscope.steering.rules import REMEDIES, Remedy, Rule, action_names
 
 SOURCES = ("persona", "abstentions", "errors", "file", "checkpoint")
 
@@ -101,3 +102,71 @@ class SteeringSettings:
     def __post_init__(self) -> None:
         if self.latency_rows < 0:
             raise HalluscopeError("steering.latency_rows cannot be negative.")
+
+
+@dataclass(frozen=True)
+class ActionSettings:
+    """What a guard does to get a better answer. With any of these, it takes `steering`'s place."""
+
+    use: tuple[str, ...] | str = ()
+    """In order, of steer, retry, rewrite, retrieve, escalate and refuse. Also --actions."""
+    budget: float | None = None
+    """The share of questions that may be acted on: 0.4 with escalate, else 0.7. Also --budget."""
+    escalate_to: str | None = None
+    """The stronger model: a hub id, a folder, FILE.py:FUNCTION, or its name at `escalate_url`."""
+    escalate_url: str | None = None
+    """An OpenAI-compatible endpoint. Any key is read from HALLUSCOPE_ESCALATE_KEY."""
+    retrieve_from: str | None = None
+    """A folder or file of documents for BM25, or FILE.py:FUNCTION."""
+    timeout: float = 30.0
+    """Seconds after which an endpoint or a function has failed."""
+    samples: int = Rule.samples
+    """Further answers for `retry`, and other versions of a sentence for `rewrite`."""
+    temperature: float = Rule.temperature
+    """That of those samples."""
+    passages: int = Rule.passages
+    """The most that `retrieve` adds."""
+    max_rewrites: int = Rule.max_rewrites
+    """The most sentences of an answer that are written again."""
+    features: tuple[str, ...] = ("answer_surprise+answer_mean+prompt_last@5L/8+answer_confidence",)
+    """Further candidates for the probe, whose feature the gates read too."""
+    rows: int = 1000
+    """The most training rows on which each action is tried, besides validation and test."""
+    price: float = 5.0
+    """In a reported cost, a token of the stronger model counts as so many of the probe's own."""
+    layers: tuple[int | str, ...] = ("L/2", "L/4..3L/4")
+    """Where `steer` adds its vectors. Those joined by +, or a range, are steered at once."""
+    alphas: tuple[float, ...] = (-1.0, -3.0, -9.0)
+    """Multiples of those vectors, which are divided among the layers."""
+
+    def __post_init__(self) -> None:
+        if self.budget is not None and not 0 < self.budget <= 1:
+            raise HalluscopeError(
+                f"--budget is the share of questions to act on, such as 0.4, not {self.budget:g}."
+            )
+        if self.rows < 0 or self.price < 0 or not (self.layers and self.alphas):
+            raise HalluscopeError(
+                "actions.rows and actions.price cannot be negative, nor layers and alphas empty."
+            )
+        if self.names == ["refuse"]:
+            raise HalluscopeError("Name an action before refuse, or leave out --actions.")
+        self.rule("retry")
+
+    @property
+    def names(self) -> list[str]:
+        """By default those that a helper is named for or, given only a budget, `retry`."""
+        helped = {"retrieve": self.retrieve_from, "escalate": self.escalate_to or self.escalate_url}
+        usual = [name for name in helped if helped[name]] or ["retry"] * bool(self.budget)
+        return action_names(self.use) or usual
+
+    @property
+    def remedies(self) -> list[Remedy]:
+        return [own for name in self.names for own in REMEDIES if own == name]
+
+    @property
+    def share(self) -> float:
+        return self.budget or (0.4 if "escalate" in self.names else 0.7)
+
+    def rule(self, action: Remedy) -> Rule:
+        counts = self.samples, self.temperature, self.passages, self.max_rewrites
+        return Rule(action, None, 0.0, *counts)

@@ -9,7 +9,7 @@ import numpy as np
 
 from halluscope.engine.steering import NEVER, SteeringVector
 from halluscope.evaluation.coverage import cuts
-from halluscope.evaluation.paired import group_sums, still_wrong
+from halluscope.evaluation.paired import still_wrong, total_and_error
 from halluscope.labels.labeller import Label
 from halluscope.steering.policy import Policy
 from halluscope.steering.settings import TuningSettings
@@ -173,17 +173,11 @@ class Tuner:
         before, groups = self.baseline[chosen], self.groups[chosen]
         removed = (before == "hallucinated").astype(int) - still_wrong(before, outcomes)
         lost = (before == "correct").astype(int) - (outcomes == "correct")
-        return _Effect(*_total(removed, groups), *_total(lost, groups))
+        return _Effect(*total_and_error(removed, groups), *total_and_error(lost, groups))
 
     def _record(self, round_name: str, policy: Policy, effect: _Effect, rows: int) -> None:
         changes = {"wrong_removed": int(effect.removed), "correct_lost": int(effect.lost)}
         self._tried.append({"round": round_name, **policy.describe(), "rows": rows, **changes})
-
-
-def _total(changes: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
-    """The sum, and its standard error over independent groups."""
-    sums = group_sums(changes, groups)
-    return float(sums.sum()), float(sums.std() * np.sqrt(len(sums))) if len(sums) else 0.0
 
 
 def _merit(label: Label) -> float:

@@ -26,20 +26,24 @@ _NO_SYSTEM_ROLE = re.compile(r"\b(?:system|roles?|developer)\b", re.IGNORECASE)
 _LONGEST_BACKOFF = 8
 
 
+def openai_client(url: str | None, key_variable: str, timeout: float) -> openai.OpenAI:
+    key = os.environ.get(key_variable, "").strip() or "none"
+    if not (key.isascii() and key.isprintable()):
+        raise HalluscopeError(f"{key_variable} holds characters that no key has. Set it again.")
+    return openai.OpenAI(
+        base_url=url,
+        api_key=key,
+        # Otherwise a key in OPENAI_CUSTOM_HEADERS would take this one's place.
+        default_headers={"Authorization": f"Bearer {key}"},
+        # The client's own retries give up on a long wait, and each thread would wait alone.
+        max_retries=0,
+        timeout=timeout,
+    )
+
+
 class EndpointJudge:
     def __init__(self, settings: JudgeSettings):
-        key = os.environ.get(KEY_VARIABLE, "").strip() or "none"
-        if not (key.isascii() and key.isprintable()):
-            raise HalluscopeError(f"{KEY_VARIABLE} holds characters that no key has. Set it again.")
-        self._client = openai.OpenAI(
-            base_url=settings.url,
-            api_key=key,
-            # Otherwise a key in OPENAI_CUSTOM_HEADERS would take this one's place.
-            default_headers={"Authorization": f"Bearer {key}"},
-            # The client's own retries give up on a long wait, and each thread would wait alone.
-            max_retries=0,
-            timeout=settings.timeout,
-        )
+        self._client = openai_client(settings.url, KEY_VARIABLE, settings.timeout)
         self._settings = settings
         # Each is tried when the endpoint refuses the one before, and the first that works is kept.
         self._options: list[dict[str, Any]] = [

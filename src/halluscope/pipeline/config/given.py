@@ -1,5 +1,6 @@
 """What a caller in Python gives a run, and no recipe or flag could hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from os import PathLike, fspath
 from typing import Any
@@ -25,6 +26,8 @@ class Given:
     model: FrozenModel | None = None
     parts: dict[str, Custom] = field(default_factory=dict)
     """By the class paths that stand for them while the settings are parsed."""
+    helpers: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    """A stronger model or a retriever, by the name that stands for it in the settings."""
 
     def as_json(self, value: Any) -> Any:
         """For a value among the overrides that JSON has no form for."""

@@ -63,6 +63,8 @@ PATH_SETTINGS = (
     "start.checkpoint",
     "steering.vectors.elicitation",
     "steering.vectors.file",
+    "actions.escalate_to",
+    "actions.retrieve_from",
 )
 
 _load_yaml = jsonargparse.get_loader("yaml")

@@ -16,6 +16,8 @@ SHORT_OPTIONS = {
     "limit": "examples.limit",
     "folds": "evaluation.folds",
     "out": "out",
+    "actions": "actions.use",
+    **{n: f"actions.{n}" for n in ("budget", "escalate_to", "escalate_url", "retrieve_from")},
 }
 
 

@@ -15,7 +15,7 @@ from halluscope.features.names import FeatureSettings, named_poolings
 from halluscope.labels.settings import LabelSettings
 from halluscope.models.loading import ModelSettings
 from halluscope.models.prompts import PromptFormat
-from halluscope.steering.settings import SteeringSettings
+from halluscope.steering.settings import ActionSettings, SteeringSettings
 
 ModelBaseline = Literal["sample_agreement", "self_check", "entailment"]
 
@@ -99,13 +99,14 @@ class RunSettings:
     start: StartSettings = field(default_factory=StartSettings)
     risk_bound: RiskBoundSettings = field(default_factory=RiskBoundSettings)
     steering: SteeringSettings = field(default_factory=SteeringSettings)
+    actions: ActionSettings = field(default_factory=ActionSettings)
 
     def __post_init__(self) -> None:
         steering, evaluation = self.steering, self.evaluation
         projects = steering.gate == "projection"
-        if self.features.file and (evaluation.model_baselines or steering.enabled or projects):
+        if self.features.file and (evaluation.model_baselines or self.makes_guard or projects):
             raise HalluscopeError(
-                "Steering and evaluation.baselines run the model, and with features.file there is "
+                "A guard and evaluation.baselines run the model, and with features.file there is "
                 "none. Leave out one of the two."
             )
         if (self.start.checkpoint or projects) and evaluation.trains_again:
@@ -126,7 +127,12 @@ class RunSettings:
                 "A risk bound would be false with labels.abstained_is_correct, which counts "
                 "silence as answers, or with --split.grouped false, which leaks rows. Leave it out."
             )
-        if steering.enabled:
+        if self.actions.names and (self.risk_bound.tolerance is not None or projects):
+            raise HalluscopeError(
+                "A guard with actions takes neither a risk bound nor --steering.gate projection. "
+                "Leave out one of the two."
+            )
+        if self.makes_guard:
             self.check_fair_to_steering()
         if (self.features.file or "").endswith(".npy") and self.examples.limit:
             raise HalluscopeError(
@@ -147,6 +153,10 @@ class RunSettings:
     def reads_other_columns(self) -> bool:
         """Whether a function of the user's own is given the rows."""
         return isinstance(self.labels.labeller, Custom) or bool(self.evaluation.custom_baselines)
+
+    @property
+    def makes_guard(self) -> bool:
+        return self.steering.enabled or bool(self.actions.names)
 
     @property
     def labels_by_rank(self) -> bool:

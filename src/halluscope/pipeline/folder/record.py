@@ -38,7 +38,10 @@ STAGES = {
     "steer": Stage("fit", ("guard.ckpt", "tuning.json")),
     "test": Stage(
         "steer",
-        ("metrics.json", "predictions.jsonl", "report.html", "baseline.jsonl", "guarded.jsonl"),
+        (
+            *("metrics.json", "predictions.jsonl", "report.html"),
+            *("baseline.jsonl", "guarded.jsonl", "actions.jsonl"),
+        ),
     ),
 }
 PRODUCTS = (CONFIG, *(name for stage in STAGES.values() for name in stage.files))

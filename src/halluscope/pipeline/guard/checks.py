@@ -6,8 +6,10 @@ from pathlib import Path
 
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
-from halluscope.features.names import columns_of, reads_answer
+from halluscope.features.names import columns_of, is_per_token, reads_answer
 from halluscope.labels.labeller import Labeller
+from halluscope.live.actions.helpers import Helpers
+from halluscope.live.actions.remedies import check_actions
 from halluscope.pipeline.config.recipe_faults import too_deep
 from halluscope.pipeline.llm import LanguageModel
 from halluscope.probes.probe import Probe
@@ -30,7 +32,7 @@ def check_steering(
                 "A projection reads one layer along one vector. Give one source, and a feature "
                 "such as --features.candidates '[prompt_last@L/2]'."
             )
-    elif not steering.enabled:
+    elif not steering.enabled or llm.settings.actions.names:
         return
     if late := [name for name in features if any(map(reads_answer, columns_of(name)))]:
         raise HalluscopeError(
@@ -46,6 +48,31 @@ def check_steering(
     except RecursionError:
         raise too_deep(vectors.elicitation) from None
     given_vectors(started, llm)
+
+
+def check_action_run(
+    features: Sequence[str],
+    llm: LanguageModel,
+    rows: Iterable[Example],
+    labeller: Labeller,
+    helpers: Helpers,
+) -> None:
+    actions = llm.settings.actions
+    if any(map(is_per_token, features)):
+        raise HalluscopeError(
+            "Actions are tuned on pooled features, and these are per token. Train this probe "
+            "without them, and name the actions to `ask` or `serve`."
+        )
+    has_blind = any(not any(map(reads_answer, columns_of(name))) for name in features)
+    if "rewrite" in actions.names and has_blind:
+        raise HalluscopeError(
+            "To rewrite a sentence takes a probe that reads the answer. Leave out the prompt-only "
+            "features with --features.candidates '[]'."
+        )
+    check_actions(actions.names, helpers, is_prompt_only=False)
+    check_judgeable(rows, labeller)
+    for text in actions.layers:
+        layers_of(text, llm.depth)
 
 
 def given_vectors(started: Probe | None, llm: LanguageModel) -> dict[str, Vectors]:

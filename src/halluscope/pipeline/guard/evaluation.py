@@ -22,6 +22,7 @@ from halluscope.pipeline.guard.latency import measure_latency
 from halluscope.pipeline.guard.trials import Result, Trials
 from halluscope.pipeline.run import Run
 from halluscope.probes.probe import Probe
+from halluscope.report.guard import measured_arms
 from halluscope.report.plots.results import coverage_plot
 from halluscope.steering.policy import Policy
 from halluscope.storage import write_jsonl
@@ -51,11 +52,12 @@ class SteeringEvaluation(Callback):
 
     def _evaluate(self, trials: Trials) -> dict[str, Any]:
         run, dataset, policy = trials.run, trials.dataset, self._guard.policy or Policy()
-        alone, notes = replace(policy, refuse_above=NEVER), []
+        alone = replace(policy, refuse_above=NEVER)
+        own: dict[str, Any] = {"notes": []}
         if self._is_own:
             tuning = json.loads((run.draft / "tuning.json").read_bytes())
             alone = replace(alone, steer_above=tuning["steering_alone"]["steer_above"])
-            notes = tuning["notes"]
+            own = {"notes": tuning["notes"], "tried": tuning["tried"]}
         rows = np.flatnonzero(dataset.splits == "test")
         groups, risks, settings = dataset.groups[rows], trials.risks[rows], run.settings.steering
         held = trials.tuning_rows
@@ -100,11 +102,11 @@ class SteeringEvaluation(Callback):
                 name: risk_coverage(risks, outcomes[name])
                 for name in ("untouched", "steering_alone")
             },
-            "notes": notes,
+            **own,
         }
 
     def _scalars(self) -> Iterator[tuple[str, float]]:
-        for name, arm in self.result["arms"].items():
+        for name, arm in measured_arms(self.result).items():
             counts = arm["treated_outcomes"] | arm["paths"]
             figures = {key: count / arm["n"] for key, count in counts.items()}
             estimates = {key: arm[key] for key in LOGGED} | arm.get("latency", {})

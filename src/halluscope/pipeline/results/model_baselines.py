@@ -12,13 +12,13 @@ from halluscope.data.record import Example
 from halluscope.data.thinking import answer_alone
 from halluscope.labels.nli.classifier import Classifier
 from halluscope.labels.nli.support import unsupported_risks
-from halluscope.labels.normalise import content, words
 from halluscope.models.prompts import unanswered
 from halluscope.pipeline.config.settings import ModelBaseline
 from halluscope.pipeline.folder.cache import RowCache, append_rows, new_shard
 from halluscope.pipeline.keys import feature_key, reading_key
 from halluscope.pipeline.progress import progress
 from halluscope.pipeline.run import Run
+from halluscope.steering.voting import agreement
 from halluscope.storage import digest, settings_digest, stamp
 
 CHUNK_ROWS = 128
@@ -96,17 +96,12 @@ def _disagreement(run: Run, rows: Sequence[Example]) -> Iterator[tuple[float, in
         # Free text can agree without sharing a word, so the run's encoder compares it.
         agreements = [label.score or 0.0 for label in run.labeller.measure(samples)]
     else:
-        agreements = [_shared_words(sample) for sample in samples]
+        agreements = [
+            agreement(own.question, [own.reference[0], own.response or ""])[0, 1] for own in samples
+        ]
     tokens = np.reshape([len(sample.token_ids or ()) for sample in samples], (-1, count)).sum(1)
     risks = 1 - np.reshape(agreements, (-1, count)).mean(1)
     return zip(risks.tolist(), tokens.tolist(), strict=True)
-
-
-def _shared_words(pair: Example) -> float:
-    """The F1 of two answers' content words, without those that only repeat the question."""
-    asked = set(words(pair.question))
-    one, other = (content(words(text)) - asked for text in (pair.reference[0], pair.response or ""))
-    return 2 * len(one & other) / (len(one) + len(other)) if one or other else 1.0
 
 
 def _self_doubt(run: Run, rows: Sequence[Example]) -> Iterator[tuple[float, int]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from halluscope.pipeline.actions.evaluation import ActionEvaluation
 from halluscope.pipeline.callbacks import Extraction
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.folder.swap import DRAFT
@@ -41,14 +42,16 @@ def write_results(
     run: Run, dataset: Dataset, probe: Probe, guard: Probe | None, folder: Path, is_own: bool
 ) -> dict[str, Any]:
     extraction = _extraction(run, dataset, probe)
-    steering = [SteeringEvaluation(run, dataset, guard, folder, is_own)] if guard else []
+    acts = guard and guard.policy and guard.policy.tried
+    kind = ActionEvaluation if acts else SteeringEvaluation
+    steering = [kind(run, dataset, guard, folder, is_own)] if guard else []
     settings = run.config.alone | run.config.writing_to(folder)
     trainer = run.config.instantiate_trainer(extraction, *steering, **settings)
     trainer.test(probe, datamodule=run.config.loaders(), verbose=False)
 
     metrics, predictions, scored = measure(Study.of(run), dataset, extraction.table, probe, is_own)
     if steering:
-        metrics["steering"] = steering[0].result
+        metrics["actions" if acts else "steering"] = steering[0].result
     if bound := (guard or probe).origin.promise:
         caveat = "" if is_own else "Stated for the probe's own data, and not for these rows: "
         metrics["promise"] = bound | {"statement": caveat + bound["statement"]}

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from halluscope.labels.labeller import Label
+from halluscope.pipeline.actions.trials import ActionTrials
+from halluscope.pipeline.actions.tuning import ActionTuner
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.guard.trials import Trials
 from halluscope.pipeline.guard.vectors import candidate_vectors
@@ -26,11 +28,34 @@ FORMAT_VERSION = 1
 
 def steer(run: Run, dataset: Dataset, probe: Probe) -> Probe | None:
     """The probe with a policy tuned for it, if the settings ask for a guard."""
-    if not run.settings.steering.enabled:
+    if not run.settings.makes_guard:
         return None
     if run.draft.has("steer"):
         return run.config.load_probe(run.draft / "guard.ckpt")
     guard = probe.select()
+    record = (_with_actions if run.settings.actions.names else _with_steering)(run, dataset, guard)
+    run.draft.drop("steer")
+    with run.draft.making("steer") as folder:
+        write_json(folder / "tuning.json", {"format_version": FORMAT_VERSION, **record})
+        guard.save(folder / "guard.ckpt")
+    logger.info("The guard: %s", policy_text(record["policy"]))
+    return guard
+
+
+def _with_actions(run: Run, dataset: Dataset, guard: Probe) -> dict[str, Any]:
+    """Give the guard its policy, and return the record of its tuning."""
+    tuner = ActionTuner(ActionTrials(run, dataset, guard))
+    guard.policy, guard.origin = tuner.tune(), replace(guard.origin, scores=None)
+    return {
+        "budget": run.settings.actions.share,
+        "policy": guard.policy.describe(),
+        "tried": tuner.tried,
+        "notes": tuner.notes,
+    }
+
+
+def _with_steering(run: Run, dataset: Dataset, guard: Probe) -> dict[str, Any]:
+    """As `_with_actions`."""
     trials = Trials(run, dataset, guard)
     rows = trials.tuning_rows
 
@@ -44,19 +69,12 @@ def steer(run: Run, dataset: Dataset, probe: Probe) -> Probe | None:
     policy, bound = _bounded(trials, guard, tuned.policy)
     guard.policy, guard.origin = policy, replace(guard.origin, promise=bound, scores=None)
     guard.bank.threshold[0] = policy.threshold
-    record = {
-        "format_version": FORMAT_VERSION,
+    return {
         "steering_alone": tuned.alone.describe(),
         "policy": policy.describe(),
         "tried": tuned.tried,
         "notes": notes,
     }
-    run.draft.drop("steer")
-    with run.draft.making("steer") as folder:
-        write_json(folder / "tuning.json", record)
-        guard.save(folder / "guard.ckpt")
-    logger.info("The guard: %s", policy_text(policy.describe()))
-    return guard
 
 
 def _bounded(trials: Trials, gate: Probe, policy: Policy) -> tuple[Policy, dict[str, Any] | None]:

@@ -1,0 +1,1 @@
+"""What a policy does between requests: retry, rewrite, retrieve and escalate."""

@@ -1,0 +1,145 @@
+"""Work of several steps, written as a generator that yields `Wait` wherever it would block.
+
+So one thread can carry any number of questions through their actions, and their requests still
+share the engine's batches. Closing a task aborts what it has running.
+"""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+from halluscope.engine.engine import LOOKAHEAD, Engine
+from halluscope.engine.request import Output, Request
+from halluscope.errors import HalluscopeError
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.005
+CALLS_AT_ONCE = 8
+OUTAGE_CALLS = 24
+
+Result = TypeVar("Result")
+# It yields `Wait`, and whatever it has to tell.
+Task = Generator[Any, None, Result]
+
+
+class Failure(HalluscopeError):
+    """An action gave no answer. A server's clients see the message, so it holds no secret."""
+
+
+class Outage(Failure):
+    """Many calls in a row have failed."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    engine: Engine | None = None
+    """The one whose next step is awaited. None awaits another thread."""
+
+
+def run_tasks(tasks: Iterable[Task[None]]) -> Iterator[Any]:
+    """All that the tasks have to tell, as it comes."""
+    pending = iter(tasks)
+    running: list[Task[None]] = []
+    try:
+        while running := [*running, *islice(pending, LOOKAHEAD - len(running))]:
+            waits = {}
+            for task in running:
+                for item in task:
+                    if isinstance(item, Wait):
+                        waits[task] = item
+                        break
+                    yield item
+            running = list(waits)
+            if waits:
+                make_progress(waits.values())
+    finally:
+        for task in running:
+            task.close()
+
+
+def make_progress(waits: Iterable[Wait]) -> None:
+    engines = [wait.engine for wait in dict.fromkeys(waits) if wait.engine]
+    for engine in engines:
+        engine.step()
+    if not engines:
+        time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def running(engine: Engine, requests: Sequence[Request]) -> Iterator[Callable[[], Task[Output]]]:
+    """The requests run during the block. It gets a task that gives their next output."""
+    outputs: deque[Output] = deque()
+
+    def next_output() -> Task[Output]:
+        while not outputs:
+            yield Wait(engine)
+        if (output := outputs.popleft()).error:
+            raise output.error
+        return output
+
+    try:
+        for request in requests:
+            engine.add(request, outputs.append)
+        yield next_output
+    finally:
+        for request in requests:
+            engine.abort(request.id)
+
+
+def last_outputs(engine: Engine, requests: Sequence[Request]) -> Task[list[Output]]:
+    ended: dict[int, Output] = {}
+    with running(engine, requests) as next_output:
+        while len(ended) < len(requests):
+            if (output := (yield from next_output())).finish_reason:
+                ended[output.id] = output
+    return [ended[request.id] for request in requests]
+
+
+class Caller:
+    """Calls what may fail or hang on threads of its own, a few at a time."""
+
+    def __init__(self, name: str, timeout: float):
+        if not timeout > 0:
+            raise HalluscopeError(f"An action's timeout is above 0 seconds, not {timeout}.")
+        self._name, self._timeout = name, timeout
+        self._turns = threading.Semaphore(CALLS_AT_ONCE)
+        self._failed_in_a_row = 0
+
+    def __call__(self, function: Callable[[], Result]) -> Task[Result]:
+        while not self._turns.acquire(blocking=False):
+            yield Wait()
+        try:
+            future: Future[Result] = Future()
+            # Unlike an executor's, a thread that hangs takes no turn and outlives no process.
+            threading.Thread(target=self._call, args=(function, future), daemon=True).start()
+            deadline = time.monotonic() + self._timeout
+            while not future.done():
+                if time.monotonic() > deadline:
+                    raise Failure(f"{self._name} did not answer within {self._timeout:g} s")
+                yield Wait()
+            result, self._failed_in_a_row = future.result(), 0
+            return result
+        except Failure as failure:
+            self._failed_in_a_row += 1
+            if self._failed_in_a_row >= OUTAGE_CALLS:
+                raise Outage(*failure.args) from None
+            raise
+        finally:
+            self._turns.release()
+
+    def _call(self, function: Callable[[], Result], future: Future[Result]) -> None:
+        try:
+            future.set_result(function())
+        except Failure as failure:
+            future.set_exception(failure)
+        except Exception as error:
+            logger.warning("A call of %s failed: %.300r", self._name, error)
+            future.set_exception(Failure(f"{self._name} raised {type(error).__name__}"))

@@ -1,0 +1,1 @@
+"""The stages that tune a policy's actions for a budget, and test them."""

@@ -1,0 +1,314 @@
+"""A policy's actions, on a tiny model whose answers are flagged unless a test says otherwise."""
+
+import json
+import threading
+from dataclasses import replace
+
+import pytest
+import torch
+
+import halluscope
+from halluscope import Forecast, Reply, Sentence, Step, Token
+from halluscope.cli.main import main
+from halluscope.data.record import Example
+from halluscope.engine.steering import SteeringVector
+from halluscope.live.actions.retrieval import Documents
+from halluscope.live.actions.stronger import KEY_VARIABLE
+from halluscope.live.detector import parts_of
+from halluscope.steering.benefit import Benefit
+from halluscope.steering.policy import WITHHELD, Policy
+from halluscope.steering.rules import Rule
+from tests.judge_server import serving
+from tests.live.trained import MEAN, PROMPT, QUESTIONS, candidates, trained
+from tests.runs import refusal
+from tests.tiny import WIDTH
+
+QUESTION = QUESTIONS[0]
+STRONG = "It is Paris. That is in France."
+
+
+def load(feature=MEAN, threshold=0.0, **options):
+    return halluscope.load(candidates(), feature=feature, threshold=threshold, **options)
+
+
+def broken(_):
+    raise RuntimeError("password hunter2")
+
+
+def shown(events):
+    return "".join(event.text for event in events if isinstance(event, Token))
+
+
+def path(reply):
+    return [(step.action, step.failure is None) for step in reply.steps]
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return load().ask(QUESTION)
+
+
+def test_a_detector_without_actions_says_nothing_of_them(plain):
+    assert (plain.steps, plain.cost, plain.risk_before) == (None, None, None)
+
+
+@pytest.mark.parametrize("feature", [MEAN, PROMPT])
+def test_an_answer_that_is_not_flagged_is_the_plain_one_and_calls_nobody(feature):
+    options = {"escalate_to": broken, "retrieve_from": broken, "actions": "retry,retrieve,escalate"}
+    *events, reply = load(feature, 1.0, **options).stream(QUESTION)
+    *usual, usual_reply = load(feature, 1.0).stream(QUESTION)
+    assert events == usual
+    assert replace(reply, steps=None, cost=None, risk_before=None) == usual_reply
+    assert (reply.steps, reply.risk_before, reply.cost.escalations) == ((), reply.risk, 0)
+
+
+def test_escalating_streams_only_the_stronger_answer_with_its_risk_and_cost(plain):
+    chats = []
+    detector = load(escalate_to=lambda messages: chats.append(messages) or STRONG)
+    step, *events, reply = detector.stream(QUESTION)
+    assert chats == [[{"role": "user", "content": f"Q: {QUESTION}"}]]
+    assert (reply.action, reply.response, shown(events)) == ("escalate", STRONG, STRONG)
+    assert [own.text for own in reply.sentences] == ["It is Paris.", "That is in France."]
+    (score,) = detector.score([{"question": QUESTION, "response": STRONG}])
+    assert (step.risk_before, step.risk_after) == pytest.approx((plain.risk, score.risk))
+    assert (reply.risk_before, reply.risk, reply.steps) == (plain.risk, step.risk_after, (step,))
+    assert reply.cost.escalations == 1
+    assert reply.cost.tokens > step.cost.tokens == step.cost.stronger_tokens > 0
+
+
+def test_a_prompt_only_probe_escalates_without_writing_an_answer():
+    detector = load(PROMPT, escalate_to=lambda _: STRONG)
+    forecast, step, *_, reply = detector.stream(QUESTION)
+    assert (type(forecast), type(step), reply.response) == (Forecast, Step, STRONG)
+    usual = load(PROMPT, 1.0, escalate_to=broken).ask(QUESTION)
+    assert reply.cost.tokens - step.cost.tokens <= usual.cost.tokens - len(usual.token_ids) + 1
+
+
+def test_a_local_model_answers_as_it_would_alone(plain):
+    reply = load(escalate_to=trained() / "model").ask(QUESTION)
+    assert (reply.action, reply.response) == ("escalate", plain.response.strip())
+
+
+def test_retrieving_answers_again_with_the_passages():
+    passages = ["Paris is the capital.", "Lima is in Peru.", "A city.", "One too many."]
+    detector = load(retrieve_from=lambda question: passages)
+    reply, given = (
+        detector.ask(QUESTION),
+        load().ask({"question": QUESTION, "context": passages[:3]}),
+    )
+    assert (reply.action, reply.token_ids) == ("retrieve", given.token_ids)
+    assert (reply.steps[0].passages, reply.cost.retrievals) == (tuple(passages[:3]), 1)
+
+
+def test_a_chain_goes_on_while_the_answer_is_flagged_and_hands_on_its_passages():
+    options = {"retrieve_from": lambda _: "A passage.", "escalate_to": lambda chat: str(chat)}
+    reply = load(actions=["retry", "retrieve", "escalate", "refuse"], **options).ask(QUESTION)
+    assert path(reply) == [("retry", True), ("retrieve", True), ("escalate", True)]
+    assert "A passage." in reply.response
+    risks = [reply.risk_before, *(step.risk_after for step in reply.steps)]
+    assert [step.risk_before for step in reply.steps] == risks[:-1]
+
+
+@pytest.mark.parametrize(
+    ("retriever", "cause"),
+    [
+        (broken, "raised RuntimeError"),
+        (lambda _: [], "found no passage"),
+        (lambda _: [3], "list of texts"),
+        (lambda _: ["word " * 5000], "too long"),
+    ],
+)
+def test_a_retriever_that_fails_leaves_the_next_action_a_warning(retriever, cause):
+    reply = load(retrieve_from=retriever, escalate_to=lambda _: STRONG).ask(QUESTION)
+    assert (path(reply), reply.response) == ([("retrieve", False), ("escalate", True)], STRONG)
+    (warning,) = (own.message for own in reply.warnings if own.code == "action_failed")
+    assert cause in warning
+    assert "hunter2" not in repr(reply)
+
+
+@pytest.mark.parametrize("feature", [MEAN, PROMPT])
+def test_a_function_that_hangs_times_out_and_the_first_answer_stands(feature, plain):
+    release = threading.Event()
+    detector = load(feature, escalate_to=lambda _: release.wait(), action_timeout=0.05)
+    *events, reply = detector.stream(QUESTION)
+    release.set()
+    assert (reply.action, reply.response, shown(events)) == ("pass", *[plain.response] * 2)
+    assert "did not answer within" in reply.steps[0].failure
+
+
+def test_refusing_comes_last_in_a_chain():
+    options = {"escalate_to": broken, "actions": "escalate,refuse", "refuse_unreliable": True}
+    *events, reply = load(**options).stream(QUESTION)
+    assert (reply.action, reply.response, shown(events)) == ("refuse", WITHHELD, "")
+
+
+def test_a_guard_of_old_steers_where_its_escalation_fails():
+    probe = halluscope.Probe.load(candidates()).select(PROMPT)
+    probe.policy = Policy(SteeringVector({2: torch.ones(WIDTH)}, 4), 4.0, "constant", 0.0)
+    usual = halluscope.load(probe).ask(QUESTION)
+    reply = halluscope.load(probe, threshold=0, escalate_to=broken).ask(QUESTION)
+    assert (reply.action, reply.token_ids) == ("steer", usual.token_ids)
+
+
+def test_an_endpoint_gets_its_own_key_and_its_failures_show_no_key(monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, "secret")
+    answers = iter([400, STRONG, 401, b"[]", ""])
+    with serving(lambda _: next(answers)) as (url, requests):
+        detector = load(escalate_to="large", escalate_url=url)
+        first, *others = (detector.ask(QUESTION, max_new_tokens=5) for _ in range(4))
+    assert (first.action, first.response) == ("escalate", STRONG)
+    assert (requests[0]["model"], requests[0]["key"]) == ("large", "Bearer secret")
+    assert (requests[0]["max_tokens"], requests[1]["max_completion_tokens"]) == (5, 5)
+    failures = [reply.steps[0].failure for reply in (*others, detector.ask(QUESTION))]
+    causes = ["HTTP 401", "not a chat completion", "no text", "could not be reached"]
+    assert all(map(str.__contains__, failures, causes))
+    assert "secret" not in repr(others)
+
+
+def test_retry_keeps_one_of_its_samples_whatever_the_batch(monkeypatch):
+    detector = load(actions="retry", samples=3)
+    added, engine = [], parts_of(detector)[1]
+    add = engine.add
+    monkeypatch.setattr(engine, "add", lambda own, to: added.append(own) or add(own, to))
+    alone = detector.ask(QUESTION)
+    first, *samples = added
+    assert [own.row.shared for own in samples] == [len(first.row.prompt)] * 3
+    assert alone.steps[0].cost.tokens <= len(first.row.prompt) + 3 * 16
+    batch = {e.row: e for e in detector.stream(QUESTIONS) if isinstance(e, Reply)}
+    assert (batch[0].action, batch[0].token_ids) == ("retry", alone.token_ids)
+    (score,) = detector.score([Example(id="", question=QUESTION, token_ids=alone.token_ids)])
+    assert alone.risk == pytest.approx(score.risk, abs=1e-4)
+
+
+def test_a_stream_that_is_closed_leaves_nothing_running():
+    detector = load(actions="retry,escalate", escalate_to=lambda _: STRONG)
+    stream = detector.stream(QUESTIONS)
+    next(stream)
+    stream.close()
+    assert parts_of(detector)[1].backend.step() == []
+
+
+def test_a_tuned_gate_decides_instead_of_the_flag_and_asks_for_its_helper(tmp_path, caplog):
+    probe = halluscope.Probe.load(candidates()).select(MEAN)
+    gate = Benefit(torch.zeros(WIDTH, 3), torch.tensor([9.0, 0, -9]))  # a benefit of a half
+    for above, expected in ((0.6, "pass"), (0.4, "escalate")):
+        rules = (Rule("escalate", gate, above),)
+        probe.policy = Policy(rules=rules, tried=rules)
+        probe.save(guard := tmp_path / "guard.ckpt")
+        detector = halluscope.load(guard, threshold=above < 0.5, escalate_to=lambda _: STRONG)
+        assert detector.ask(QUESTION).action == expected
+    reply = halluscope.load(guard).ask(QUESTION)
+    assert reply.action == "pass"
+    assert "--escalate_to" in reply.steps[0].failure
+    assert "escalate_to" in caplog.text
+
+
+class TestRewriting:
+    """The tiny model writes no sentences, so its tokens are chosen here: see `script`."""
+
+    USUAL = "It is a city. Lima is in Peru. It is Paris."
+
+    @pytest.fixture
+    def script(self, monkeypatch):
+        """Greedily it writes USUAL. Sampling, it writes `other`. Only "Lima" is risky."""
+        from halluscope.engine.state import RequestState
+        from halluscope.live.scoring import Scoring
+
+        said = {"other": " Paris is the capital."}
+        advance, update = RequestState.advance, Scoring.update
+
+        def scripted(state, _, confidence):
+            model = state._model
+            text = model.tokenizer.decode([*state.prompt, *state.tokens]).rpartition("assistant")[2]
+            written = "".join(text.rpartition("</think>")[2].split())
+            whole = self.USUAL
+            if state.request.sampling.temperature or "capital" in written:
+                whole = whole.replace(" Lima is in Peru.", said["other"])
+            tokens = model.tokenizer.encode(whole, add_special_tokens=False)
+            done = ("".join(model.decode(tokens[:n]).split()) for n in range(len(tokens)))
+            following = (token for token, own in zip(tokens, done, strict=True) if own == written)
+            return advance(state, next(following, min(model.end_tokens)), confidence)
+
+        def scored(scoring, output):
+            score, text = update(scoring, output), scoring._given.response
+            risks = [0.9 if "Lima" in text[own.start : own.end] else 0.1 for own in score.sentences]
+            sentences = map(lambda own, risk: replace(own, risk=risk), score.sentences, risks)
+            return replace(score, sentences=tuple(sentences))
+
+        monkeypatch.setattr(RequestState, "advance", scripted)
+        monkeypatch.setattr(Scoring, "update", scored)
+        return said
+
+    def stream(self, threshold=0.5, **options):
+        detector = load(threshold=threshold, **{"actions": "rewrite"} | options)
+        return list(detector.stream(QUESTION, max_new_tokens=60))
+
+    def test_the_risky_sentence_is_written_again_and_never_shown(self, script):
+        *events, step, reply = self.stream()
+        mended = "It is a city. Paris is the capital. It is Paris."
+        assert (reply.action, reply.response, shown(events)) == ("rewrite", mended, mended)
+        assert [own.risk for own in events if isinstance(own, Sentence)] == [0.1] * 3
+        assert step.risk_before == reply.risk_before == 0.9
+
+    def test_sentences_that_pass_are_the_plain_answer(self, script):
+        reply = self.stream(0.95)[-1]
+        assert (reply.action, reply.response, reply.steps) == ("pass", self.USUAL, ())
+
+    def test_the_answer_ends_where_no_version_passes(self, script):
+        script["other"] = " Lima is a city."
+        *events, reply = self.stream()
+        assert reply.response == shown(events) == "It is a city."
+        assert "ends early" in reply.warnings[-1].message
+
+    def test_nothing_is_shown_if_no_sentence_passes(self, script):
+        *events, reply = self.stream(0.05)
+        assert (reply.action, reply.response, shown(events)) == ("refuse", WITHHELD, "")
+
+    def test_in_a_chain_it_starts_from_the_draft_and_a_later_action_may_follow(self, script):
+        *events, reply = self.stream(0.05, actions="rewrite,escalate", escalate_to=lambda _: STRONG)
+        assert (path(reply), shown(events)) == ([("rewrite", True), ("escalate", True)], STRONG)
+
+
+def test_documents_are_searched_by_passage_in_any_script(tmp_path):
+    filler = " ".join(f"Sentence {n} says little." for n in range(80))
+    (tmp_path / "a.md").write_text(f"# Rivers\n\nThe Nile floods.\n\n{filler} Herons nest here.")
+    (tmp_path / "b.txt").write_bytes("\ufeffभारत की राजधानी दिल्ली है।\r\n\r\nOther text.".encode())
+    search = Documents(tmp_path)
+    assert search("Which rivers flooded?") == ["# Rivers\nThe Nile floods."]
+    (passage,) = search("Where does the heron nest?")
+    assert passage.endswith("Herons nest here.")
+    assert len(passage) < 700
+    assert search("राजधानी क्या है?") == ["भारत की राजधानी दिल्ली है।"]
+    assert search("What is it?") == search("zebra") == []
+
+
+def test_ask_takes_functions_from_a_file_and_prints_what_was_done(tmp_path, capsys):
+    (file := tmp_path / "mine.py").write_text(f"def strong(messages):\n    return {STRONG!r}\n")
+    command = ["ask", str(candidates()), QUESTION, "--threshold=0", f"--escalate_to={file}:strong"]
+    assert main([*command, "--json"]) == 0
+    reply = json.loads(capsys.readouterr().out)
+    assert (reply["response"], reply["action"]) == (STRONG, "escalate")
+    assert reply["steps"][0]["risk_before"] == reply["risk_before"]
+    assert reply["cost"]["escalations"] == 1
+    assert main(command) == 0
+    assert STRONG in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--actions=retyr"], "no action 'retyr'"),
+        (["--actions=refuse,retry"], "refuse last"),
+        (["--actions=escalate"], "--escalate_to"),
+        (["--actions=steer"], "no vector"),
+        (["--actions=rewrite", f"--feature={PROMPT}"], "reads the answer"),
+        (["--actions=retry", "--samples=0"], "from 1 to"),
+        (["--escalate_to=http://localhost/v1"], "--escalate_url"),
+        (["--escalate_url=http://localhost/v1"], "--escalate_to NAME"),
+        (["--escalate_to=./nowhere"], "no model folder"),
+        (["--retrieve_from=nowhere"], "no nowhere to retrieve from"),
+        (["--retrieve_from=json:nothing"], "cannot be imported"),
+    ],
+)
+def test_a_mistake_in_the_actions_is_named(flags, cause, capsys):
+    assert cause in refusal(capsys, ["ask", candidates(), QUESTION, *flags])
