@@ -3,6 +3,7 @@
 import json
 import threading
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -20,6 +21,7 @@ from halluscope.steering.policy import WITHHELD, Policy
 from halluscope.steering.rules import Rule
 from tests.judge_server import serving
 from tests.live.trained import MEAN, PROMPT, QUESTIONS, candidates, trained
+from tests.released.surface import STORED
 from tests.runs import refusal
 from tests.tiny import WIDTH
 
@@ -201,6 +203,18 @@ def test_a_tuned_gate_decides_instead_of_the_flag_and_asks_for_its_helper(tmp_pa
     assert reply.action == "pass"
     assert "--escalate_to" in reply.steps[0].failure
     assert "escalate_to" in caplog.text
+
+
+@pytest.mark.parametrize("action", ["retry", "rewrite"])
+def test_a_token_level_probe_takes_actions_and_marks_the_final_answer(action):
+    stored, row = STORED.parent / "v2", {"question": QUESTION, "context": "Paris is a city."}
+    load = partial(halluscope.load, stored / "heads" / "token", model=stored / "model")
+    threshold = float(action == "rewrite")
+    reply = load(threshold=threshold, actions=action).ask(row, max_new_tokens=8)
+    assert reply.action == ("pass" if threshold else action)
+    (score,) = load().score([row | {"token_ids": reply.token_ids}])
+    assert reply.risk == pytest.approx(score.risk, abs=1e-4)
+    assert [own.end for own in reply.spans] == [own.end for own in score.spans]
 
 
 class TestRewriting:

@@ -101,6 +101,15 @@ def test_a_guard_still_takes_its_paths(path):
     assert [(r.action, r.response) for r in replies] == [(r["action"], r["response"]) for r in rows]
 
 
+@each("actions/*/guard.ckpt")
+def test_a_guard_still_takes_its_actions(path):
+    model, rows = HERE / "v2" / "model", json_lines(path.parent / "guarded.jsonl")
+    detector = halluscope.load(path, model=model, escalate_to=lambda _: "from above")
+    replies = [detector.ask({name: row[name] for name in ("id", "question")}) for row in rows]
+    assert {row["action"] for row in rows} >= {"pass", "escalate"}
+    assert [(r.action, r.response) for r in replies] == [(r["action"], r["response"]) for r in rows]
+
+
 @each("*/config.yaml")
 def test_a_finished_run_keeps_its_answers_labels_splits_and_auroc(path):
     folder = path.parent

@@ -52,6 +52,8 @@ class Answer:
             self.request = Request(asked, settings, head.taps, head, gate, distance=head.distance)
         self.transcript = Transcript(number, monitor.model.decode, head.risk, self._language, stops)
         self.reply: Reply | None = None
+        self.distance = 0.0
+        """From the probe's training rows, once there is a reply."""
         self._monitor = monitor
         self._seen = 0  # tokens of the response
         self._has_forecast = False
@@ -80,7 +82,7 @@ class Answer:
         stops_here = bool(pieces) and is_flagged and monitor.on_risk == "stop"
         if output.finish_reason or stops_here or transcript.stops.is_reached:
             pieces += transcript.close()
-            distance = monitor.head.distance(output.features)
+            self.distance = distance = monitor.head.distance(output.features)
             action: Action = "stop" if stops_here else self._action(risk, distance)
             self.reply = self._reply(output, risk, distance, action)
             if self.holds_back:

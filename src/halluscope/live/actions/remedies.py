@@ -119,7 +119,8 @@ class Remedies:
             raise Failure(NOT_GIVEN["escalate"])
         writer.spend(Cost(escalations=1))
         monitor, settings = writer.monitor, writer.settings
-        has_limit = settings.max_new_tokens != monitor.scope.trained.max_new_tokens
+        usual = monitor.scope.trained
+        has_limit = (settings.max_new_tokens, settings.until) != (usual.max_new_tokens, usual.until)
         response = yield from stronger.respond(row, monitor.encoder, settings, has_limit)
         stops = StopStrings(writer.stops)
         text = stops.push(response.text) + stops.held

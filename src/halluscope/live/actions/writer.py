@@ -79,8 +79,8 @@ class Writer:
     def draft(self, row: Example, answer: Answer, last: Output) -> Draft:
         """Of an answer that has ended or been given up, which is counted as spent."""
         self._count(answer.request, last)
-        assert last.risk is not None
         if not (reply := answer.reply):
+            assert last.risk is not None
             return Draft(unanswered(row), last.risk, features=last.features)
         is_cut = last.finish_reason == "length" and not answer.transcript.stops.is_reached
         row = replace(
@@ -90,8 +90,8 @@ class Writer:
             token_ids=last.tokens,
             finish_reason="length" if is_cut else "stop",
         )
-        distance = self.monitor.head.distance(last.features)
-        return Draft(row, last.risk, reply, answer.transcript.events, last.features, distance)
+        events = answer.transcript.events
+        return Draft(row, reply.risk, reply, events, last.features, answer.distance)
 
     def run(self, requests: Sequence[Request]) -> Task[list[Output]]:
         outputs = yield from last_outputs(self.engine, requests)
