@@ -11,6 +11,7 @@ import halluscope
 from halluscope.serve.app import ServerSettings, create_app
 from halluscope.serve.worker import Worker
 from tests.live.trained import MEAN, candidates
+from tests.released.surface import STORED
 from tests.serve.processes import until, user
 
 STRONG = "It is Paris. That is in France."
@@ -71,3 +72,12 @@ def test_a_slow_or_failing_helper_holds_up_no_other_request(client):
 def test_a_request_for_log_probabilities_is_told_that_it_gets_no_actions(client):
     field = post(client, "Who?", logprobs=True).json()["halluscope"]
     assert (field["action"], field["warnings"][-1]["code"]) == ("pass", "action_failed")
+
+
+def test_a_token_level_probe_gives_log_probabilities_too():
+    stored = STORED.parent / "v2"
+    worker = Worker(halluscope.load(stored / "heads" / "token", model=stored / "model"))
+    with TestClient(create_app(worker, ServerSettings(None, "flag", 8, 2**20))) as client:
+        (choice,) = post(client, "Who?", logprobs=True, max_tokens=3).json()["choices"]
+    worker.close()
+    assert len(choice["logprobs"]["content"]) == 3

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from halluscope.data.record import Example
 from halluscope.engine.request import Output, Request
@@ -35,8 +36,9 @@ class Answer:
         number: int = 0,
         stops: Sequence[str] = (),
         asked: Encoded | None = None,
+        **options: Any,
     ):
-        """`asked` is the row's prompt, if that has been encoded already."""
+        """`asked` is the row's prompt, if it is encoded already. `options` are a `Request`'s."""
         head, self._language = monitor.head, row.language or "en"
         asked = asked or monitor.encoder.encode(unanswered(row), settings.max_new_tokens)
         if not asked.prompt:
@@ -46,10 +48,12 @@ class Answer:
         gate = None if head.reads_answer else monitor.gate_for(not self._of_prompt)
         self._running: RunningRisk | None = None
         if isinstance(head, TokenHead):
-            self._running = RunningRisk(head, monitor.encoder, unanswered(row), settings)
+            self._running = RunningRisk(head, monitor.encoder, unanswered(row), settings, **options)
             self.request = self._running.request
         else:
-            self.request = Request(asked, settings, head.taps, head, gate, distance=head.distance)
+            self.request = Request(
+                asked, settings, head.taps, head, gate, distance=head.distance, **options
+            )
         self.transcript = Transcript(number, monitor.model.decode, head.risk, self._language, stops)
         self.reply: Reply | None = None
         self.distance = 0.0

@@ -1,6 +1,7 @@
 """A token-level probe's head. It runs on the host, where the text's sentences are known."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -68,15 +69,21 @@ class RunningRisk:
     """Follows an answer as it is written. A token costs the same however long the answer is."""
 
     def __init__(
-        self, head: TokenHead, encoder: PromptEncoder, row: Example, settings: GenerationSettings
+        self,
+        head: TokenHead,
+        encoder: PromptEncoder,
+        row: Example,
+        settings: GenerationSettings,
+        **options: Any,
     ):
+        """The `options` are those of a `Request`."""
         if any(map(is_change, head.taps)):
             raise HalluscopeError(
                 "This probe reads an answer a second time, without its passages, so it can only "
                 "score finished answers. Use `score`, or train one without the _change features."
             )
         self._head, self._row, self._model = head, row, encoder.model
-        self._reading = Reading(encoder, row, head.taps, settings)
+        self._reading = Reading(encoder, row, head.taps, settings, **options)
         (self.request,), max_tokens = self._reading.requests, settings.max_new_tokens
         self._decoder, self._overlap = (
             PieceDecoder(encoder.model.decode),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -187,10 +188,9 @@ class Worker:
 
     def _delivery(self, monitor: Monitor, job: Job) -> Delivery:
         asked, settings = self._asked(monitor, job)
-        answer = Answer(monitor, job.row, settings, stops=job.stops, asked=asked)
-        if job.top_logprobs is not None:
-            count = min(job.top_logprobs, self.model.config.vocab_size)
-            answer.request = replace(answer.request, logprobs=True, top_logprobs=count)
+        count = min(job.top_logprobs or 0, self.model.config.vocab_size)
+        options: dict[str, Any] = {"logprobs": job.top_logprobs is not None, "top_logprobs": count}
+        answer = Answer(monitor, job.row, settings, stops=job.stops, asked=asked, **options)
         return Delivery(answer, monitor.encoder, job)
 
     def _receive(self, held: _Held, output: Output) -> None:
