@@ -67,6 +67,7 @@ nav:
       - using/actions.md
       - using/risk-bound.md
       - using/serving.md
+      - using/demo.md
       - using/feedback.md
       - using/attach.md
       - using/vllm.md

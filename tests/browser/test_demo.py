@@ -126,6 +126,29 @@ def test_a_second_question_takes_over_from_the_first_and_stop_ends_an_answer(pag
         expect(page.locator(".panel")).to_have_count(0)
 
 
+def test_each_action_is_listed_with_its_risks_and_cost(page, tmp_path):
+    (documents := tmp_path / "documents").mkdir()
+    (documents / "lima.txt").write_text("Lima is a <b>city</b> in Peru.")
+    (helpers := tmp_path / "mine.py").write_text("def strong(messages):\n    return 'From above.'")
+    options = {
+        **{"feature": SHARED, "threshold": 0, "actions": "retry,retrieve,escalate"},
+        **{"retrieve_from": str(documents), "escalate_to": f"{helpers}:strong"},
+    }
+    reply = halluscope.load(candidates(), **options).ask("Is Lima a city?")
+    with opened(page, candidates(), *(f"--{name}={value}" for name, value in options.items())):
+        ask(page, "Is Lima a city?")
+        guarded = page.locator(".panel").first
+        expect(guarded.locator(".ending")).to_contain_text("Escalated")
+        expect(guarded.locator(".answer")).to_have_text("From above.")
+        steps = guarded.locator(".steps li")
+        expect(steps).to_contain_text(["Retried", "1 retrieval", "Escalated"])
+        expect(steps.first).to_contain_text(f"the risk went from {reply.risk_before:.2f} to")
+        expect(steps.last).to_contain_text(f"to {reply.risk:.2f}. It cost")
+        guarded.get_by_text("Passage 1").click()
+        expect(guarded.get_by_text("Lima is a <b>city</b> in Peru.")).to_be_visible()
+        expect(page.locator(".panel").last.locator(".steps")).to_have_count(0)
+
+
 def test_an_uploaded_image_is_read(page, images):
     question = "क्या यह <b>भारत</b> है?"
     reply = halluscope.load(images / "run").ask({"question": question, "image": images / "3.png"})

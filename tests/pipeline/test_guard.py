@@ -122,6 +122,21 @@ def test_the_evaluation_has_every_arm_on_the_same_rows(finished):
     assert "Risk and coverage" in (finished / "report.html").read_text()
 
 
+def test_the_figures_are_at_the_threshold_of_the_checkpoint_that_each_describes(finished):
+    metrics, page = metrics_of(finished), (finished / "report.html").read_text()
+    guard, probe = (halluscope.Probe.load(finished / f"{n}.ckpt") for n in ("guard", "probe"))
+    assert metrics["threshold"] == guard.threshold != probe.threshold
+    assert f"Flagging risks above {guard.threshold:.3f}" in page
+    assert f'as saved</th><td data-column="Threshold">{guard.threshold:.4f}' in page
+    assert all(text in page for text in ("guard.ckpt</dd>", "<dd>halluscope run guard --data="))
+    tested = [row for row in read_lines(finished / "predictions.jsonl") if row["split"] == "test"]
+    for checkpoint in (guard, probe):
+        flags = [row["risk"] > checkpoint.threshold for row in tested if row["hallucinated"]]
+        scores = checkpoint.origin.scores
+        assert scores["threshold"] == checkpoint.threshold
+        assert scores["recall_hallucinated"]["value"] == pytest.approx(sum(flags) / len(flags))
+
+
 def test_compare_on_the_runs_files_gives_the_runs_figures(finished, capsys):
     files = [str(finished / name) for name in ("baseline.jsonl", "guarded.jsonl")]
     assert main(["compare", *files, "--json"]) == 0

@@ -8,14 +8,15 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
+from tensorboard.util.tensor_util import make_ndarray
 
 import halluscope
 from halluscope.cli.main import main
 from halluscope.features.extractor import Extractor
-from halluscope.pipeline.results.metrics import model_baseline
-from halluscope.pipeline.results.model_baselines import SELF_CHECK
+from halluscope.pipeline.results.model_baselines import SELF_CHECK, model_baseline
 from tests.runs import judged_rows, read_lines, refusal, run, write_lines
 from tests.tiny import tiny_model, tiny_tokenizer
 
@@ -107,7 +108,44 @@ def test_tensorboard_has_curves_histograms_and_hyperparameters(finished):
     assert {"train_loss", "val_loss", "val_auroc", "test_auroc"} <= set(tags["scalars"])
     assert {"val/correct", "val/hallucinated"} <= set(tags["histograms"])
     assert "val/precision_recall" in tags["tensors"]
-    assert events.PluginTagToContent("hparams")
+    content = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+    logged = HParamsPluginData.FromString(content).session_start_info.hparams
+    assert {"model", "data", "seed"} <= set(logged)
+    assert logged["data"].string_value == "rows.jsonl"
+    assert logged["weight_decay"].number_value > 0
+    assert "None" not in [value.string_value for value in logged.values()]
+    # The test stage must not start the epochs again, or TensorBoard drops the earlier ones.
+    epochs = [(event.step, event.value) for event in events.Scalars("epoch")]
+    assert epochs == sorted(epochs)
+    kept = halluscope.Probe.load(finished / "probe.ckpt").bank.val_auroc.item()
+    assert events.Scalars("val_auroc_kept")[-1].value == pytest.approx(kept)
+
+
+def test_tensorboards_test_curve_and_loss_are_those_of_the_reports_risks(tiny_folder, tmp_path):
+    """Most answers are wrong, so that calibration moves many risks across the threshold."""
+    rows = [
+        row | {"hallucinated": n % 8 != 0 and n % 14 != 2} for n, row in enumerate(judged_rows(160))
+    ]
+    out = run(write_lines(tmp_path / "rows.jsonl", rows), tiny_folder, tmp_path / "run")
+    events, metrics = EventAccumulator(str(out / "tensorboard")).Reload(), metrics_of(out)
+    (curve,) = events.Tensors("test/precision_recall")
+    # [true and false positives, true and false negatives, precision, recall] at 127 thresholds
+    _, false, passed, _, _, recall = make_ndarray(curve.tensor_proto)[:, 63]
+    assert metrics["threshold"] == 63 / 126
+    assert recall == pytest.approx(metrics["recall_hallucinated"]["value"])
+    assert passed / (passed + false) == pytest.approx(metrics["recall_correct"]["value"])
+    assert f"{recall:.3f}" in (out / "report.html").read_text()
+    lines = read_lines(out / "predictions.jsonl")
+    for split in ("val", "test"):
+        own = [row for row in lines if row["split"] == split]
+        labels, risks = ([row[key] for row in own] for key in ("hallucinated", "risk"))
+        # The validation loss is that of the epoch that was kept.
+        epoch = np.argmax([event.value for event in events.Scalars(f"{split}_auroc")])
+        loss = events.Scalars(f"{split}_loss")[epoch].value
+        assert loss == pytest.approx(log_loss(labels, risks), abs=1e-4)
+    assert events.Histograms("test/hallucinated")[0].histogram_value.max == pytest.approx(
+        max(risk for label, risk in zip(labels, risks, strict=True) if label)
+    )
 
 
 def test_the_verbs_work_on_a_moved_folder_without_loading_the_model(copied, monkeypatch, capsys):
@@ -198,7 +236,7 @@ def test_the_costly_baselines_measure_what_they_say_and_come_with_their_cost(
             said = zip(done.rows, texts, strict=True)
             yield replace(done, rows=[replace(row, response=text) for row, text in said])
 
-    monkeypatch.setattr("halluscope.pipeline.results.metrics.model_baseline", noted)
+    monkeypatch.setattr("halluscope.pipeline.results.study.model_baseline", noted)
     monkeypatch.setattr(Extractor, "generate", sampled)
     options = ["--evaluation.baselines=[sample_agreement,self_check]", "--evaluation.samples=2"]
     metrics = metrics_of(run(judged_file, tiny_folder, tmp_path / "run", *options))

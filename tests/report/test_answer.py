@@ -4,7 +4,7 @@ from io import StringIO
 import pytest
 from rich.console import Console
 
-from halluscope import Forecast, Reply, ScoredSpan, Sentence, Token
+from halluscope import Cost, Forecast, Reply, ScoredSpan, Sentence, Step, Token
 from halluscope.report.answer import show_answer
 
 
@@ -48,6 +48,17 @@ def test_flagged_words_are_listed_with_their_risks():
 def test_a_forecast_comes_first():
     text = shown((), Forecast(row=0, risk=0.8, flagged=True))
     assert text.startswith("Risk before the first token: 0.80\n")
+
+
+def test_each_action_is_told_with_its_risks_and_cost():
+    cost = Cost(tokens=30, stronger_tokens=1200, escalations=1, seconds=2)
+    failed = Step(row=0, action="retrieve", risk_before=0.9, risk_after=None, cost=Cost())
+    taken = Step(row=0, action="escalate", risk_before=0.9, risk_after=0.8, cost=cost)
+    assert shown((), failed, taken, action="escalate").splitlines()[:2] == [
+        "Tried to retrieve, and failed. It cost no tokens and 0.0 s.",
+        "Escalated: the risk went from 0.90 to 0.80. It cost 30 tokens, 1,200 tokens of the "
+        "stronger model and 2.0 s.",
+    ]
 
 
 def test_only_flagged_words_are_coloured_and_never_half_a_syllable():

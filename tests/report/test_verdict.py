@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from markupsafe import escape
+from markupsafe import Markup
 from rich.console import Console
 
 from halluscope import Probe
@@ -40,7 +40,7 @@ def test_each_verdict_on_steering_is_the_same_in_the_terminal_the_page_and_the_c
     print_result(metrics, console := Console(file=StringIO(), width=10_000))
     about = {"scores": stored_scores(metrics, True), "policy": metrics["steering"]["policy"]}
     assert text in console.file.getvalue()
-    assert escape(text) in verdict_html(metrics)
+    assert text in Markup(verdict_html(metrics)).striptags()
     assert text in " ".join(card_verdicts(about | {"promise": None}))
     # An arm that treated no row is not shown as a tie.
     shown = [row[0] for row in guard.effect_table(metrics).rows]
@@ -84,7 +84,11 @@ def test_a_guard_that_refuses_like_chance_gains_nothing_and_that_is_said_first(m
         (actions() | {"n": 12}, "too_few", "12 rows"),
         (actions(rules=()), "no_gain", "No action pays"),
         (actions(gain=0.01), "no_gain", "cannot be told apart from never acting"),
-        (actions(), "gain", "beats never acting: it acts on 36% of the questions at 2.70 times"),
+        (
+            actions(),
+            "gain",
+            "beats never acting: it acts on 36% of the questions (escalate) at 2.70",
+        ),
     ],
 )
 def test_actions_have_the_same_four_verdicts(metrics, found, kind, words):

@@ -87,7 +87,7 @@ def calibrate(arguments: Sequence[str]) -> None:
             )
     short = {name: getattr(options, name) for name in ("data", "model", "limit", "out")}
     recipe, *typed = recipe_arguments("qa", short, overrides)
-    run_and_print(Config([recipe, *override_arguments(settings), *typed]))
+    run_and_print(Config([recipe, *override_arguments(settings), *typed]), "calibrate", *arguments)
 
 
 def _labeller(probe: Probe) -> str:

@@ -71,10 +71,12 @@ class RecipeParser(VerbParser):
 
 def run(arguments: Sequence[str]) -> None:
     """Do every stage that the run folder lacks, and print the result."""
-    run_and_print(RecipeParser("run", run.__doc__).config(arguments)[0])
+    config, _ = RecipeParser("run", run.__doc__).config(arguments)
+    run_and_print(config, "run", *arguments)
 
 
-def run_and_print(config: Config) -> None:
+def run_and_print(config: Config, *typed: str) -> None:
+    config.command = shlex.join(["halluscope", *typed])
     console, metrics = Console(), verbs.complete(config)
     print_result(metrics, console)
     # A trial leaves nothing to go on from.
@@ -148,7 +150,9 @@ def validate(arguments: Sequence[str]) -> None:
 
 
 def test(arguments: Sequence[str]) -> None:
-    metrics = verbs.test_verb(config := _lightning_config("test", arguments))
+    config = _lightning_config("test", arguments)
+    config.command = shlex.join(["halluscope", "test", *arguments])
+    metrics = verbs.test_verb(config)
     if config.config.verbose:
         print_result(metrics, Console())
 

@@ -13,6 +13,7 @@ from halluscope.evaluation.intervals import Estimate, Resampled, bootstrap
 from halluscope.evaluation.verdict import conclude, shortage
 
 NO_VALUE = "(none)"
+AT_THRESHOLD = ("accuracy", "recall_hallucinated", "recall_correct")
 THRESHOLDS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 

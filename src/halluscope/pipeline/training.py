@@ -10,6 +10,7 @@ from lightning import Callback, seed_everything
 from halluscope.features.data import FeatureTable
 from halluscope.pipeline.callbacks import EpochProgress, Snapshots
 from halluscope.pipeline.config.parser import Config
+from halluscope.pipeline.results.about import data_name
 from halluscope.pipeline.run import Run
 from halluscope.probes.probe import Probe
 from halluscope.storage import digest, file_digest, write_text
@@ -68,6 +69,9 @@ def train(config: Config, training: Training, *callbacks: Callback, **settings: 
         requeued.unlink(missing_ok=True)
     seed_everything(training.seed, verbose=False)
     probe = config.load_probe(training.start).select() if training.start else config.new_probe()
+    given = config.settings
+    model = "none" if given.features.file else str(given.llm.name)
+    probe.logged_facts = {"model": model, "data": data_name(given.examples), "seed": training.seed}
     trainer = config.instantiate_trainer(*callbacks, **settings)
     data = config.loaders(training.table)
     trainer.fit(probe.train(), datamodule=data, ckpt_path=training.resume, weights_only=True)

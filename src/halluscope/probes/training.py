@@ -39,6 +39,8 @@ class BankModule(LightningModule):
 
     def __init__(self) -> None:
         super().__init__()
+        self.logged_facts: dict[str, Any] = {}
+        """What TensorBoard lists beside the hyperparameters, such as the model and the data."""
         self._best: BestEpochs | None = None  # only while it trains
         self._train_losses: list[Tensor] = []
         self._outputs: list[tuple[Tensor, Tensor]] = []
@@ -59,15 +61,20 @@ class BankModule(LightningModule):
         self._best = BestEpochs(self.bank, settings["patience"])
 
     def configure_optimizers(self) -> Any:
-        decay = self.hparams["weight_decay"]
+        decay = self._weight_decay
         if isinstance(self.bank, TokenBank):
-            return self._annealed(TOKEN_DECAY if decay is None else decay)
-        decay = self._loss.weight_decay if decay is None else decay
+            return self._annealed(decay)
         # Lightning cannot clip the gradients of a fused optimiser in mixed precision.
         fused = not self.trainer.gradient_clip_val
         return torch.optim.Adam(
             self.parameters(), self.hparams["lr"], weight_decay=decay, fused=fused
         )
+
+    @property
+    def _weight_decay(self) -> float:
+        if (given := self.hparams["weight_decay"]) is not None:
+            return given
+        return TOKEN_DECAY if isinstance(self.bank, TokenBank) else self._loss.weight_decay
 
     def _annealed(self, decay: float) -> dict[str, Any]:
         """Tokens are learned by heart in a few epochs, so the rate falls to zero by the last."""
@@ -87,7 +94,7 @@ class BankModule(LightningModule):
         if self.trainer.state.fn != "fit" or self.trainer.early_stopping_callbacks:
             return []
         patience = self.hparams["patience"]
-        return [EarlyStopping("val_auroc_kept", mode="max", patience=patience, strict=False)]
+        return [EarlyStopping("val_auroc_mean", mode="max", patience=patience, strict=False)]
 
     def training_step(self, batch: FeatureBatch) -> Tensor:
         losses = self._loss(self.bank, batch)
@@ -117,17 +124,22 @@ class BankModule(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         if self._best is None:
-            self._epoch_metrics().log(self, "val", self.bank.chosen)
+            self._log_finished("val")
             return
-        metrics = self._epoch_metrics(self._loss.pos_weight)
-        metrics.log(self, "val", int(metrics.aurocs.argmax()))
+        metrics = self._epoch_metrics()
+        head = int(metrics.aurocs.argmax())
+        # No scaling is fitted until training ends, so each epoch gets the one that it would have.
+        metrics.log(
+            self, "val", head, metrics.scaling(head) if self.hparams["calibrate"] else (1, 0)
+        )
         if not self.trainer.sanity_checking:
             self.bank.val_auroc.copy_(metrics.aurocs)
             self._best.update(self.bank)
-            self.log("val_auroc_kept", self._best.mean_auroc)
+            self.log("val_auroc_kept", self._best.bank.val_auroc.max().item())
+            self.log("val_auroc_mean", self._best.mean_auroc, logger=False)
 
     def on_test_epoch_end(self) -> None:
-        self._epoch_metrics().log(self, "test", self.bank.chosen)
+        self._log_finished("test")
 
     def on_train_end(self) -> None:
         """Go back to each head's best epoch, and calibrate it."""
@@ -139,8 +151,8 @@ class BankModule(LightningModule):
         batches = map(self._on_device, self._data.loader(rows))
         bank.calibrate(batches, table.labels[rows], settings["calibrate"], settings["threshold"])
         if isinstance(self.logger, TensorBoardLogger):
-            described = {**settings, "feature": bank.features[bank.chosen]}
-            self.logger.log_hyperparams(described, {"val_auroc_best": bank.val_auroc.max().item()})
+            best = {"val_auroc_best": bank.val_auroc.max().item()}
+            self.logger.log_hyperparams(self._as_used, best, self.global_step)
 
     def on_fit_end(self) -> None:
         # Lightning skips the loop and its hooks for a snapshot of the last epoch.
@@ -208,6 +220,26 @@ class BankModule(LightningModule):
                 f"{feature}, and these features have {width}. Give the same kind of features."
             )
 
-    def _epoch_metrics(self, pos_weight: float = 1.0) -> EpochMetrics:
+    @property
+    def _as_used(self) -> dict[str, Any]:
+        """The hyperparameters, with the values that were computed for those left open."""
+        bank = self.bank
+        return {
+            **self.logged_facts,
+            **self.hparams,
+            "feature": bank.features[bank.chosen],
+            "widths": str(list(bank.shape.widths)),
+            "dropout": bank.shape.dropout,
+            "weight_decay": self._weight_decay,
+            "pos_weight": float(self._loss.pos_weight),
+            "batch_size": self._data.batch_size,
+        }
+
+    def _log_finished(self, split: str) -> None:
+        bank, head = self.bank, self.bank.chosen
+        scaling = bank.slope[head].item(), bank.intercept[head].item()
+        self._epoch_metrics().log(self, split, head, scaling)
+
+    def _epoch_metrics(self) -> EpochMetrics:
         outputs, self._outputs = self._outputs, []
-        return EpochMetrics(outputs, pos_weight)
+        return EpochMetrics(outputs)

@@ -14,7 +14,7 @@ ARM_TITLES = {
 
 
 def policy_text(policy: Json) -> str:
-    steps = [f"{rule['action']} above {rule['above']:.3f}" for rule in policy["rules"]]
+    steps = [rule["action"] for rule in policy["rules"]]
     if policy["refuse_above"] < 1:
         steps.append(f"refuse above a risk of {policy['refuse_above']:.3f}")
     return ", then ".join(steps or ["pass every row"])
@@ -50,7 +50,8 @@ def action_tables(actions: Json) -> list[Table]:
             lead = points(tried["gate_minus"][arm]) if arm != "gate" else ""
             table.add(title, *_cells(tried["arms"][arm]), lead)
         if vote := tried.get("majority_vote"):
-            table.add("majority vote instead", *_cells(vote), points(vote["retry_minus"]))
+            table.add("every question, by majority vote", *_cells(vote), "")
+            table.caption += f" Retrying leads the vote by {points(vote['retry_minus'])}."
         if tried["failed"]:
             table.caption += f" It failed on {tried['failed']:,} rows, which kept their answers."
         tables.append(table)

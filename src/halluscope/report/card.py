@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from halluscope.evaluation.summary import AT_THRESHOLD
 from halluscope.features.names import is_per_token
 from halluscope.probes.probe import Probe
 from halluscope.report import actions, categories, guard, tables
@@ -30,7 +31,7 @@ _MARKUP = re.compile(r"[\\`*_<>\[\]|&~#$]")
 
 def stored_scores(metrics: Json, of_guard: bool) -> dict[str, Any]:
     """The part of a result that a checkpoint carries: its own test, and no row's text."""
-    scores = _only(metrics, KEPT_SCORES)
+    scores = _only(metrics, KEPT_SCORES) | ({} if of_guard else metrics.get("probe_alone", {}))
     if of_guard and (steering := metrics.get("steering")):
         scores["arms"] = {name: _only(arm, KEPT_OF_ARMS) for name, arm in steering["arms"].items()}
         scores["steering"] = _only(steering, ("steering_alone", "steering_minus", "tried"))
@@ -49,7 +50,7 @@ def result_of(about: Json) -> Json | None:
         steering = scores.get("steering") or _earlier_steering(arms, policy)
         result["steering"] = {"arms": arms, "policy": policy, **steering}
     if not guard.has_own_threshold(result):
-        result = {key: result[key] for key in result if key not in tables.AT_THRESHOLD}
+        result = {key: result[key] for key in result if key not in AT_THRESHOLD}
         result["threshold"] = None
     return result
 

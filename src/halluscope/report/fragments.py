@@ -33,8 +33,11 @@ ENVIRONMENT.globals |= {
     "BANDS": BANDS,
     "advice": verdict.advice,
     "colour_of": colour_of,
+    "cost_text": answer.cost_text,
     "is_unreliable": answer.is_unreliable,
+    "meaning_of": answer.meaning_of,
     "risk_sentence": answer.risk_sentence,
+    "step_sentence": answer.step_sentence,
     "verdicts": verdict.verdicts,
 }
 

@@ -42,7 +42,6 @@ def render_report(metrics: Json, scored: Scored, about: About) -> str:
     if scored.has_both_classes and metrics["conclusion"] != "too_few":
         choices = Choices.of(scored, threshold)
     script = ENVIRONMENT.get_template("thresholds.js").render()
-    sections = [_guard(metrics), _actions(metrics), _curves(scored, threshold), *_details(metrics)]
     return ENVIRONMENT.get_template("page.html").render(
         title=about.title,
         about=about,
@@ -50,7 +49,8 @@ def render_report(metrics: Json, scored: Scored, about: About) -> str:
         facts={**about.facts, **tables.facts(metrics)},
         choices=choices,
         has_validation=scored.validation is not None,
-        sections=[found for found in sections if found and (found.plots or found.tables)],
+        on_guard=_filled(_guard(metrics), _actions(metrics)),
+        on_probe=_filled(_curves(scored, threshold), *_details(metrics)),
         listings=listings(scored, threshold),
         is_marked=bool(scored.marks),
         remarks=tables.remarks(metrics),
@@ -83,6 +83,10 @@ def render_comparison(runs: Mapping[str, Json]) -> str:
     )
 
 
+def _filled(*sections: Section | None) -> list[Section]:
+    return [found for found in sections if found and (found.plots or found.tables)]
+
+
 def _guard(metrics: Json) -> Section | None:
     if not (steering := metrics.get("steering")):
         return None
@@ -99,9 +103,11 @@ def _actions(metrics: Json) -> Section | None:
     if not (found := metrics.get("actions")) or not found["tried"]:
         return None
     introduction = (
-        f"The policy was tuned to act on at most {found['budget']:.0%} of the questions. Each line "
-        "spends one action on more and more of them, from none to all. Upper left is better."
+        "Each line spends one action on more and more of the questions, from none to all. An "
+        "action's gate picks those where it is most likely to help. Upper left is better."
     )
+    if found["budget"] is not None:
+        introduction += f" The guard was tuned to act on at most {found['budget']:.0%}."
     plot = inline_svg(results.cost_plot(found), "Accuracy against cost")
     shown = [actions.policy_table(found), *actions.action_tables(found)]
     return Section("Accuracy against cost", introduction, [plot], shown)

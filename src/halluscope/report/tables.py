@@ -16,7 +16,6 @@ METRIC_TITLES = {
     "recall_correct": "recall, correct",
     "calibration_error": "calibration error",
 }
-AT_THRESHOLD = ("accuracy", "recall_hallucinated", "recall_correct")
 
 
 @dataclass

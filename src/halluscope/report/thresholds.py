@@ -50,8 +50,8 @@ class Choices:
             if point is None:
                 table.add(title, "none meets it", "", "", "")
                 continue
-            shares = (point[key] for key in ("passed", "wrong_if_passed", "false_alarms"))
-            table.add(title, f"{point['threshold']:.{DIGITS}f}", *map(percentage, shares))
+            shares = percentage(point["passed"]), _wrong(point), percentage(point["false_alarms"])
+            table.add(title, f"{point['threshold']:.{DIGITS}f}", *shares)
             if point is not self.saved and point["threshold"] == 1:
                 break  # It answers everything, as would any higher tolerance.
         return table
@@ -74,5 +74,12 @@ def _worded(percent: float, point: Json | None) -> dict[str, object]:
     return {
         "threshold": threshold,
         "text": f"{caveat}A threshold of {threshold} answers {percentage(point['passed'])} of the "
-        f"test questions, and {percentage(wrong)} of those answers are wrong.",
+        f"test questions, and of those answers {_wrong(point)} are wrong.",
     }
+
+
+def _wrong(point: Json) -> str:
+    """Resampling rows of which none is wrong gives an interval that would seem to promise none."""
+    if point["wrong_if_passed"]["value"] == 0:
+        return f"0 in {point['passed']['value'] * point['passed']['n']:,.0f}"
+    return percentage(point["wrong_if_passed"])

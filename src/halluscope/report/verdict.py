@@ -77,7 +77,12 @@ def advice(metrics: Json) -> str:
         return "Do not rely on the guard yet. Tune and test it on more rows."
     if (actions := metrics.get("actions")) and actions["policy"]["rules"]:
         if _of_actions(actions).kind == "gain":
-            return f"Use the guard {where}: {policy_text(actions['policy'])}."
+            policy = actions["policy"]
+            return (
+                f"Use the guard ({policy_text(policy)}) {where}: it adds "
+                f"{100 * policy['gain']['value']:.1f} points of accuracy at {policy['cost']:.2f} "
+                "times the cost."
+            )
         return "Do not spend on these actions yet. Tune and test them on more rows."
     if conclusion == "better":
         return f"Use the probe {where}."
@@ -89,17 +94,18 @@ def advice(metrics: Json) -> str:
 
 def _of_probe(metrics: Json) -> Verdict:
     """Cross-validation has more rows and so decides, but the saved probe's own figure follows."""
-    result, sentences = leading(metrics, "auroc")[1], _against_baseline(metrics)
+    result, sentences = leading(metrics, "auroc")[1], [_against_baseline(metrics)]
     if result is not metrics:
-        folds = f"This is over {result['folds']} folds, each with a probe of its own."
-        saved = f"The saved probe alone, on the test split: {' '.join(sentences)}"
-        sentences = [*_against_baseline(result), folds, saved]
+        sentences = [
+            f"Over {result['folds']} folds, each with its own probe: {_against_baseline(result)}",
+            f"The saved probe, on the test split: {sentences[0]}",
+        ]
     conclusion = _conclusion(result)
     if mean := result.get("by_category", {}).get("average"):
         within = f"Within categories: {mean['verdict']}"
         # A lead that is gone within categories may come from telling the categories apart.
         if conclusion == "better" and mean["conclusion"] != "better":
-            sentences = [within, f"With the categories pooled: {sentences[0]}", *sentences[1:]]
+            sentences.insert(0, f"{within} What follows pools the categories.")
         else:
             sentences.append(within)
     kinds: dict[str, Kind] = {"better": "gain", "too_few": "too_few"}
@@ -107,12 +113,12 @@ def _of_probe(metrics: Json) -> Verdict:
     return Verdict(question, kinds.get(conclusion, "no_gain"), sentences)
 
 
-def _against_baseline(result: Json) -> list[str]:
+def _against_baseline(result: Json) -> str:
     if _conclusion(result) == "too_few" or not (best := result["best_baseline"]):
-        return [result["verdict"]]
+        return result["verdict"]
     own, other = result["auroc"], result["baselines"][best]
     both = f"Their AUROCs are {own['value']:.3f} and {other['value']:.3f}, on {own['n']:,} answers."
-    return [result["verdict"], both]
+    return f"{result['verdict']} {both}"
 
 
 def _conclusion(result: Json) -> str:
@@ -215,10 +221,11 @@ def _of_actions(actions: Json) -> Verdict:
     sentences = [
         _winner(
             policy["gain"],
-            f"The guard ({policy_text(policy)})",
+            "The guard",
             "never acting",
-            f"it acts on {policy['share']:.0%} of the questions at {policy['cost']:.2f} times the "
-            f"cost, and accuracy goes from {actions['never']['accuracy']['value']:.1%} to "
+            f"it acts on {policy['share']:.0%} of the questions ({policy_text(policy)}) at "
+            f"{policy['cost']:.2f} times the cost, and accuracy goes from "
+            f"{actions['never']['accuracy']['value']:.1%} to "
             f"{policy['accuracy']['value']:.1%}, by {points(policy['gain'])} points",
         )
     ]

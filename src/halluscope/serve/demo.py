@@ -69,7 +69,7 @@ class _Asking:
         self._running: dict[str | None, list[Job]] = {}
         # A probe without a policy guards by withholding.
         self._withholds = not (worker.probe.policy or worker.acts)
-        self._gauge = Gauge.of(worker.probe.policy, worker.threshold, self._withholds)
+        self._gauge = Gauge.of(worker)
 
     async def stop(self, request: gr.Request) -> None:
         for job in self._running.get(request.session_hash, ()):
@@ -114,7 +114,9 @@ class _Asking:
 
     def _panels(self) -> list[Panel]:
         guarded = "The checkpoint acts where the risk is high."
-        if self._withholds:
+        if self._worker.acts:
+            guarded = "More effort is spent on a question where that is likely to help."
+        elif self._withholds:
             guarded = "The answer is shown only if its risk is within the threshold."
         return [Panel("Guarded", guarded), Panel("Unguarded", "What the model says by itself.")]
 

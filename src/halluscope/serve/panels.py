@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from jinja2 import ChoiceLoader, PackageLoader
 
 from halluscope.engine.steering import NEVER
-from halluscope.live.events import Forecast, Token
+from halluscope.live.events import Forecast, Step, Token
 from halluscope.report.fragments import ENVIRONMENT
 from halluscope.report.marked import MarkedAnswer
 from halluscope.report.tables import told_apart
 from halluscope.serve.jobs import Delta, Done, Update
-from halluscope.steering.policy import Policy
+from halluscope.serve.worker import Worker
 
 _ENVIRONMENT = ENVIRONMENT.overlay(
     loader=ChoiceLoader([PackageLoader("halluscope.serve"), PackageLoader("halluscope.report")])
@@ -29,9 +29,13 @@ class Gauge:
     """By the risk up to which each reaches."""
 
     @classmethod
-    def of(cls, policy: Policy | None, threshold: float, withholds: bool) -> "Gauge":
-        if withholds or policy is None or policy.threshold == NEVER:
-            return cls({1.0: "withheld" if withholds else "flagged", threshold: "answered"})
+    def of(cls, worker: Worker) -> "Gauge":
+        """An action has a gate of its own, so with actions the risk decides only the flag."""
+        policy = worker.probe.policy
+        if worker.acts or (policy and policy.threshold == NEVER):
+            return cls({1.0: "flagged", worker.threshold: "not flagged"})
+        if not policy:
+            return cls({1.0: "withheld", worker.threshold: "answered"})
         steered = {policy.refuse_above: "steered"} if policy.steers else {}
         return cls({1.0: "withheld", **steered, policy.threshold: "answered"})
 
@@ -61,6 +65,7 @@ class Panel:
     meaning: str
     forecast: Forecast | None = None
     tokens: list[Token] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
     done: Done | None = None
 
     def add(self, message: Update) -> None:
@@ -68,6 +73,8 @@ class Panel:
             self.forecast = message
         elif isinstance(message, Delta):
             self.tokens += message.tokens
+        elif isinstance(message, Step):
+            self.steps.append(message)
         elif isinstance(message, Done):
             self.done = message
 

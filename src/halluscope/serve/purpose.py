@@ -13,11 +13,9 @@ CITIES = [
     Example(id=city, question=f"In which country is the city of {city}?", group=country)
     for city, country in {
         "Lima": "Peru",
-        "Antwerp": "Belgium",
         "Kisumu": "Kenya",
-        "Tarija": "Bolivia",
-        "Pokhara": "Nepal",
-        "Mymensingh": "Bangladesh",
+        "Mansa": "Zambia",
+        "Khashuri": "Georgia",
     }.items()
 ]
 QUESTIONS = [
@@ -68,5 +66,7 @@ def purpose_of(probe: Probe, has_images: bool) -> Purpose:
     # It knows its groups by their digests, and some of the countries were its test's.
     if 2 * sum(map(origin.has_seen, CITIES)) >= len(CITIES):
         return Purpose("one kind of question: in which country a city is", CITIES)
-    source = f"the questions in {scores['data']}" if "data" in scores else "one set of questions"
+    source = (
+        f"one set of questions ({scores['data']})" if "data" in scores else "one set of questions"
+    )
     return Purpose(f"{source}{kinds}", QUESTIONS)

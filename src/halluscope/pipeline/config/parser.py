@@ -73,12 +73,23 @@ jsonargparse.set_loader(
 )
 
 
+class _RunLogger(TensorBoardLogger):
+    """A run's test has a trainer of its own, whose epoch 0 would wipe the chart of epochs."""
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        if any(name.startswith("test_") for name in metrics):
+            metrics = {name: value for name, value in metrics.items() if name != "epoch"}
+        super().log_metrics(metrics, step)
+
+
 class Config(LightningCLI):
     """A command's settings. With one of Lightning's verbs, it takes that verb's options too."""
 
     settings: RunSettings
     seed: int
     out: Path
+    command: str | None = None
+    """As it was typed, unless the run was started from Python."""
 
     def __init__(
         self, arguments: Sequence[str], verb: str | None = None, given: Given | None = None
@@ -188,7 +199,7 @@ class Config(LightningCLI):
         logger, root = (self.config_init.trainer[name] for name in ("logger", "default_root_dir"))
         if logger in (None, True):
             options: dict[str, Any] = {"version": "", "default_hp_metric": False}
-            logger = tensorboard and TensorBoardLogger(folder, "tensorboard", **options)
+            logger = tensorboard and _RunLogger(folder, "tensorboard", **options)
         return {"logger": logger, "default_root_dir": root or folder}
 
     @property

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from halluscope.data.record import Example
+from halluscope.data.sources import ExampleSettings
 from halluscope.features.names import is_per_token
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.run import Run
@@ -18,17 +19,18 @@ PACKAGES = ("halluscope", "torch", "transformers", "lightning")
 
 def about_run(run: Run, dataset: Dataset, probe: Probe, is_guard: bool, is_own: bool) -> About:
     """`is_guard` says whether the checkpoint to use is a guard."""
-    folder, made = run.config.out, run.provenance
+    folder, made, data = run.config.out, run.provenance, data_name(run.settings.examples)
     own, given = shown(folder / "probe.ckpt"), run.config.config.get("ckpt_path")
     checkpoint = shown(folder / "guard.ckpt") if is_guard else own
     facts = {
         "Checkpoint": checkpoint if is_own else given,
-        "Data": data_name(run),
+        "Data": data,
         "Labeller": _labeller(run, dataset),
         "Model": made and made.model.name,
         "Revision": made and _revision(run),
         "Precision": made and made.model.precision,
         "Date": date.today().isoformat(),
+        "Command": run.config.command,
     }
     # A guard's own thresholds would act beside the reader's, so the command names its probe.
     plain = own if is_own else None if probe.policy else given
@@ -36,7 +38,7 @@ def about_run(run: Run, dataset: Dataset, probe: Probe, is_guard: bool, is_own: 
     again = shlex.quote(f"{folder.name}-again")
     model = f" for {Path(made.model.name).name}" if made else ""
     return About(
-        title=f"{folder.name}: a {'guard' if is_guard else 'probe'}{model} on {data_name(run)}",
+        title=f"{folder.name}: a {'guard' if is_guard else 'probe'}{model} on {data}",
         facts={name: str(text) for name, text in facts.items() if text},
         command=_applying(str(plain), probe, dataset.rows[0]) if plain else None,
         reproduce={
@@ -47,9 +49,8 @@ def about_run(run: Run, dataset: Dataset, probe: Probe, is_guard: bool, is_own: 
     )
 
 
-def data_name(run: Run) -> str:
+def data_name(settings: ExampleSettings) -> str:
     """Without the folders of a file, since a checkpoint carries this to other machines."""
-    settings = run.settings.examples
     if settings.source is None:
         reader = settings.reader
         return f"the rows of {reader.name}" if reader else f"the {settings.format} data"

@@ -10,7 +10,7 @@ import numpy as np
 from halluscope.engine.taps import WHOLE
 from halluscope.evaluation.by_category import Decisions, by_category
 from halluscope.evaluation.spans import characters, overlap_marks, span_figures
-from halluscope.evaluation.summary import aurocs, breakdown, summarise
+from halluscope.evaluation.summary import AT_THRESHOLD, aurocs, breakdown, summarise
 from halluscope.features.data import FeatureTable
 from halluscope.features.names import place_of, stored_columns
 from halluscope.live.marks import Marks, marks_of
@@ -43,6 +43,8 @@ class HeldOut:
     dataset: Dataset
     fits: Sequence[tuple[Probe, FeatureTable]]
     study: Study
+    threshold: float | None = None
+    """In place of each probe's own."""
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -75,6 +77,8 @@ class HeldOut:
 
     @property
     def thresholds(self) -> np.ndarray:
+        if self.threshold is not None:
+            return np.full(len(self.rows), self.threshold)
         return np.concatenate(
             [np.full(len(table.rows("test")), probe.threshold) for probe, table in self.fits]
         )
@@ -112,6 +116,12 @@ class HeldOut:
         if found := self._sentence_figures():
             summary["sentences"] = found
         return summary
+
+    def decisions(self, baselines: Baselines) -> dict[str, Any]:
+        """The parts of `summary` that depend on the threshold."""
+        summary = self._summarise(self.risks, baselines)
+        within = {"by_category": found} if (found := self._by_category(baselines)) else {}
+        return {key: summary[key] for key in AT_THRESHOLD} | within
 
     def candidates(self) -> dict[str, dict[str, Any]]:
         """Every head's result. None of these figures has a part in choosing among them."""

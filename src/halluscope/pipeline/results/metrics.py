@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from halluscope.data.duplicates import near_duplicates
+from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation.summary import operating_points
 from halluscope.features.data import FeatureTable
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.results.baselines import free_baselines
 from halluscope.pipeline.results.held_out import HeldOut, train_on_each
-from halluscope.pipeline.results.notes import notes_on
+from halluscope.pipeline.results.notes import caveats_on, notes_on
 from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.stages.label import count_cut_off
 from halluscope.probes.probe import Probe
-from halluscope.report.page import Scored
+from halluscope.report.marked import Scored
 
 FORMAT_VERSION = 1
 BASELINE_FOLDS = 5
@@ -27,20 +28,28 @@ LISTED_DUPLICATES = 20
 
 
 def measure(
-    study: Study, dataset: Dataset, table: FeatureTable, probe: Probe, is_own: bool
+    study: Study,
+    dataset: Dataset,
+    table: FeatureTable,
+    probe: Probe,
+    is_own: bool,
+    guard: Probe | None = None,
 ) -> tuple[dict[str, Any], list[dict[str, Any]], Scored]:
-    """The metrics, a prediction for each row, and the held-out risks that the report plots.
+    """The metrics, a prediction for each row, and the test split as the report shows it.
 
-    Folds and seeds judge the recipe, so a probe from another run gets neither.
+    Folds and seeds judge the recipe, so a probe from another run gets neither. Rows are flagged
+    at the threshold of the checkpoint to be used, which is the guard if there is one that acts.
     """
     settings, parts, folds = study.settings, [table], []
     duplicates = near_duplicates(dataset.rows, dataset.splits.tolist())
-    notes = list(notes_on(settings, dataset, probe, duplicates, is_own))
+    caveats = list(caveats_on(settings, dataset, probe, duplicates))
+    notes = [*notes_on(settings, dataset, probe, is_own), *caveats]
+    threshold = guard.threshold if guard and guard.threshold < NEVER else probe.threshold
     if not len(table.rows("train")):
         # Every row is tested, so the baselines are fitted in folds, if the rows allow it.
         with suppress(HalluscopeError):
             parts = dataset.folds(table, BASELINE_FOLDS, settings.split, study.seed)
-    tested = HeldOut(dataset, [(probe, part) for part in parts], study)
+    tested = HeldOut(dataset, [(probe, part) for part in parts], study, threshold)
     try:
         if is_own and settings.evaluation.leave_out_categories:
             folds = dataset.category_folds(table)
@@ -52,6 +61,9 @@ def measure(
     if folds and any(row.split and not row.is_test_only for row in dataset.rows):
         notes.append("Cross-validation ignores the `split` column, and tests every row.")
     folded = train_on_each(study, dataset, folds, study.seed, "Cross-validating") if folds else None
+    if folded and (guard or probe.origin.promise):
+        # A fold's probe has neither a policy nor a bound to move its threshold.
+        folded = replace(folded, threshold=threshold)
     leading = folded or tested
 
     baselines, costs = free_baselines(study, dataset.rows, table.prefixes), {}
@@ -66,7 +78,7 @@ def measure(
     def summarise(held_out: HeldOut) -> dict[str, Any]:
         summary = held_out.summary(baselines)
         summary["thresholds"] = operating_points(
-            held_out.labels, held_out.risks, held_out.groups, probe.threshold, study.seed
+            held_out.labels, held_out.risks, held_out.groups, threshold, study.seed
         )
         if is_own and settings.evaluation.seeds > 1:
             summary["seeds"] = _over_seeds(study, held_out)
@@ -76,7 +88,7 @@ def measure(
         "format_version": FORMAT_VERSION,
         "model": study.model,
         "feature": probe.feature,
-        "threshold": probe.threshold,
+        "threshold": threshold,
         "rows": dataset.counts,
         "cut_off": count_cut_off(dataset.labels),
         "splits": dataset.split_sizes,
@@ -86,17 +98,25 @@ def measure(
         },
         **summarise(tested),
         "notes": notes,
+        "caveats": caveats,
     }
+    if threshold != probe.threshold:
+        alone = replace(tested, threshold=None).decisions(baselines)
+        metrics["probe_alone"] = {"threshold": probe.threshold, **alone}
     if costs:
         metrics["costs"] = {"probe": _probe_cost(study, table, probe), **costs}
     every_row = study.loaders(table).predict_dataloader()
-    predictions = prediction_lines(dataset, probe.head_risks(every_row)[:, probe.chosen].tolist())
+    risks = probe.head_risks(every_row)[:, probe.chosen].astype(float)
+    predictions = prediction_lines(dataset, risks.tolist())
     if folded:
         metrics["cross_validated"] = folded.folds | summarise(folded)
         fold_of = [fold for fold, part in enumerate(folds) for _ in part.rows("test")]
         for row, fold, risk in zip(folded.rows, fold_of, folded.risks.tolist(), strict=True):
             predictions[row] |= {"fold": fold, "fold_risk": risk}
-    scored = Scored(dataset.examples(leading.rows), leading.labels, leading.risks, leading.marks)
+    held = dataset.labelled("val", "calibration")
+    validation = (dataset.targets[held], risks[held]) if len(held) else None
+    rows, own = dataset.examples(tested.rows), tested.risks.astype(float)
+    scored = Scored(rows, tested.labels, own, tested.marks, tested.groups, validation)
     return metrics, predictions, scored
 
 

@@ -32,7 +32,9 @@ def evaluate(run: Run, dataset: Dataset, probe: Probe, guard: Probe | None) -> N
         # A checkpoint travels without its folder, so it carries its own result.
         for name in filter(run.draft.holds, ("candidates.ckpt", "probe.ckpt", "guard.ckpt")):
             scored = Probe.load(run.draft / name)
-            scores = stored_scores(metrics, bool(scored.policy)) | {"data": data_name(run)}
+            scores = stored_scores(metrics, bool(scored.policy)) | {
+                "data": data_name(run.settings.examples)
+            }
             if scores != scored.origin.scores:
                 scored.origin = replace(scored.origin, scores=scores)
                 scored.save(folder / name)
@@ -49,7 +51,8 @@ def write_results(
     trainer = run.config.instantiate_trainer(extraction, *steering, **settings)
     trainer.test(probe, datamodule=run.config.loaders(), verbose=False)
 
-    metrics, predictions, scored = measure(Study.of(run), dataset, extraction.table, probe, is_own)
+    study, table = Study.of(run), extraction.table
+    metrics, predictions, scored = measure(study, dataset, table, probe, is_own, guard)
     if steering:
         metrics["actions" if acts else "steering"] = steering[0].result
     if bound := (guard or probe).origin.promise:
