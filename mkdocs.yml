@@ -45,6 +45,7 @@ nav:
       - walkthroughs/check-a-rag-log.md
       - walkthroughs/train-a-probe.md
       - walkthroughs/guard-a-server.md
+      - walkthroughs/notebook.md
   - Training a probe:
       - training/runs.md
       - training/data.md
@@ -55,6 +56,7 @@ nav:
       - training/labels.md
       - training/matching.md
       - training/probes.md
+      - training/extending.md
       - training/general.md
       - training/report.md
       - training/many-gpus.md

@@ -39,6 +39,8 @@ def follow(tmp_path, tiny_folder, monkeypatch, capsys):
             shutil.copy(ROOT / "tests/stored" / stored, checkpoint)
         text = (ROOT / f"docs/walkthroughs/{page}.md").read_text(encoding="utf-8")
         text = re.sub(r"HuggingFaceTB/[\w.-]+", str(tiny_folder), text).replace("8000", free_port())
+        text = re.sub(r"limit=\d+", "limit=80", text).replace("folds=5", "folds=2")
+        text = text.replace("fit(features)", "fit(features, max_epochs=2)")
         names, printed = {}, ""
         with ExitStack() as servers:
             for language, code in re.findall(r"```(bash|python)\n(.*?)```", text, re.S):
@@ -105,6 +107,12 @@ def test_training_a_probe(follow):
     assert Path("runs/mine/report.html").is_file()
     assert "outcome" in Path("review.csv").read_text(encoding="utf-8").splitlines()[0]
     assert len(re.findall(r"^\d\.\d\d (True|False)", printed, re.M)) == 2
+
+
+def test_trying_an_idea_in_a_notebook(follow):
+    names, printed = follow("notebook")
+    assert re.search(r"^least_likely@3 +feature +\d\.\d+", printed, re.M)
+    assert names["detector"].probe.feature == "least_likely@3"
 
 
 def test_guarding_a_server(follow):

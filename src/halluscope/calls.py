@@ -36,7 +36,7 @@ SHORT = (
 _FLAG = re.compile(
     rf"`halluscope [^`]*`|(?<![^\s(])--(?P<flag>(?:{SECTIONS})(?:\.\w+)*|{SHORT})\b"
     r"(?:[ =](?P<value>true\b|false\b|null\b|\d+(?:\.\d+)?(?![\w.]\w)|'[^']*')"
-    r"| (?P<word>(?!(?:is|and|or)\b)\w+(?:\.\w+)*))?"
+    r"| (?P<word>(?!(?:is|must|and|or)\b)\w+(?:\.\w+)*))?"
 )
 # The word after one of these is its value. After other flags it is the rest of the sentence.
 _TAKE_WORDS = (

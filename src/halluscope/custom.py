@@ -17,7 +17,6 @@ from halluscope.errors import HalluscopeError, briefly
 from halluscope.storage import digest, file_digest
 
 KEYS = ("class_path", "init_args", "name")
-SUPPLY = "supply it with --custom"
 
 
 class Custom:
@@ -37,13 +36,14 @@ class Custom:
     def of(cls, part: Any, name: str | None = None) -> "Custom":
         """From a callable, an import path, or a mapping as a recipe writes it."""
         if isinstance(part, Custom):
-            return cls(part.class_path, part.init_args, name or part.name, part._given)
+            is_same = name in (None, part.name)
+            return part if is_same else cls(part.class_path, part.init_args, name, part._given)
         if callable(part):
             has_keywords = isinstance(part, partial) and not part.args
             target, init_args = (part.func, part.keywords) if has_keywords else (part, {})
             named = target if hasattr(target, "__qualname__") else type(target)
             return cls(f"{named.__module__}.{named.__qualname__}", init_args, name, target)
-        spec = {"class_path": part} if isinstance(part, str) else part
+        spec: Any = {"class_path": part} if isinstance(part, str) else part
         if not (
             isinstance(spec, Mapping)
             and spec.keys() <= set(KEYS)
@@ -166,28 +166,3 @@ def by_name(parts: Parts | None) -> dict[str, Custom]:
             )
         found[part.name] = part
     return found
-
-
-def checked_description(stored: Mapping[str, Any]) -> dict[str, str | None]:
-    """A checkpoint may come from a stranger, and hold anything in place of the texts."""
-    return {key: stored[key] and str(stored[key]) for key in KEYS}
-
-
-def supplied(kind: str, needed: Mapping[str, Any], parts: Mapping[str, Custom]) -> Custom | None:
-    """The part that a checkpoint describes as `needed`, if it is among those given."""
-    if (part := parts.get(needed["name"])) is None:
-        return None
-    before, now = needed["init_args"], part.description()["init_args"]
-    if before and now and before != now:
-        raise HalluscopeError(
-            f"The probe was trained with the {kind} {part.name} and the arguments {before:.200}, "
-            f"and this one has {now:.200}. Give the same, with functools.partial or `init_args`."
-        )
-    return part
-
-
-def missing(kind: str, needed: Mapping[str, Any], remedy: str = SUPPLY) -> HalluscopeError:
-    return HalluscopeError(
-        f"This probe needs the {kind} {needed['name']!r:.100}, which in training was "
-        f"{needed['class_path']!r:.200}. A checkpoint holds no code, so {remedy}."
-    )

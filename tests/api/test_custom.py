@@ -1,7 +1,9 @@
 """A user's own pooling, head, labeller, baseline and reader."""
 
 import json
+import shlex
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from tests.api.parts import Gated, Mentions, own_mean, top_mean
 from tests.runs import QUICK, read_lines, refusal
 
 MODULE = parts.__name__
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def test_a_pooling_is_given_what_the_built_in_ones_pool(llm):
@@ -104,6 +107,7 @@ def saved(labelled, llm, tmp_path_factory):
 
 def test_a_head_of_ones_own_is_trained_for_each_feature(saved):
     _, probe, features, _ = saved
+    assert probe.select("top_mean@3L/4").features == ["top_mean@3"]
     table = hs.evaluate(probe, features, baselines={"lima": Mentions("Lima")}).to_pandas()
     assert table.auroc[["top_mean@2", "top_mean@3", "lima"]].min() > 0.9
     assert sum(isinstance(module, Gated) for module in probe.modules()) == 2
@@ -112,7 +116,10 @@ def test_a_head_of_ones_own_is_trained_for_each_feature(saved):
 def test_a_checkpoint_names_the_parts_that_it_needs(saved, llm, tmp_path, capsys):
     path, probe, features, pooling = saved
     for custom, named in [
-        (None, f"needs the head 'Gated', which in training was '{MODULE}.Gated'.*`custom`"),
+        (
+            None,
+            f"head 'Gated', which in training was '{MODULE}.Gated', and the pooling.*`custom`",
+        ),
         ([Gated], "needs the pooling 'top_mean'"),
         ([Gated, top_mean], '{"count": 3}, and this one has {}'),
         ({"Gated": lambda width: Gated(width, 5), "top_mean": pooling}, "has other weights"),
@@ -129,6 +136,15 @@ def test_a_checkpoint_names_the_parts_that_it_needs(saved, llm, tmp_path, capsys
     np.testing.assert_allclose(scores.to_pandas().risk, probe.risk(features)[:4], atol=1e-3)
 
 
+def test_a_stored_checkpoint_with_parts_still_gives_its_risks():
+    folder = STORED / "v3/parts"
+    custom = [Gated, partial(top_mean, count=3)]
+    detector = hs.load(folder / "custom/probe.ckpt", model=STORED / "v2/model", custom=custom)
+    before = read_lines(folder / "risks.jsonl")
+    risks = [score.risk for score in detector.score(before)]
+    assert risks == pytest.approx([row["risk"] for row in before], abs=1e-4)
+
+
 def test_nothing_that_a_checkpoint_names_is_imported(saved, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("halluscope.custom.resolve_name", pytest.fail)
     stored, path = torch.load(saved[0], weights_only=True), tmp_path / "probe.ckpt"
@@ -138,7 +154,7 @@ def test_nothing_that_a_checkpoint_names_is_imported(saved, tmp_path, monkeypatc
     assert "nowhere" in refusal(capsys, command)
     stored["hyper_parameters"]["head"] = {"class_path": f"{MODULE}.Gated"}
     torch.save(stored, path)
-    with pytest.raises(hs.HalluscopeError, match=r"model\.head must be"):
+    with pytest.raises(hs.HalluscopeError, match="must be linear"):
         hs.Probe.load(path)
 
 
@@ -161,6 +177,8 @@ def test_a_recipe_names_every_kind_of_part_by_class_path(tiny_folder, tmp_path, 
     assert metrics["baselines"]["words"]["value"] is not None
     assert metrics["rows"]["hallucinated"] == 40
 
+    suggested = shlex.split(capsys.readouterr().out.rpartition("halluscope ")[2])
+    assert main(suggested) == 0
     score = ["score", str(out), f"--data={out / 'answers.jsonl'}"]
     assert "supply it with --custom" in refusal(capsys, score)
     own = map(json.dumps, (recipe["model"]["head"], *recipe["features"]["poolings"]))

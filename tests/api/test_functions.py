@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from PIL import Image
 
 import halluscope
 from halluscope import HalluscopeError
@@ -36,6 +37,15 @@ def test_every_form_of_data_gives_the_same_rows(tmp_path):
     for form in forms:
         pd.testing.assert_frame_equal(halluscope.read(form), expected)
     assert halluscope.read(pd.Series(QUESTIONS, index=[7, 8, 9])).question[8] == QUESTIONS[1]
+
+
+def test_a_data_sets_images_are_read_from_memory(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    given = datasets.Dataset.from_dict(
+        {"question": ["What?"], "image": [Image.new("RGB", (4, 4), "red")]}
+    )
+    with Image.open(halluscope.read(given).image[0]) as image:
+        assert image.getpixel((0, 0)) == (255, 0, 0)
 
 
 @pytest.mark.parametrize("shape", ["chat-tools", "chat-messages", "mmlu", "ragas", "squad2"])
@@ -130,6 +140,7 @@ def test_a_result_shows_itself_and_is_still_plain_data(probe, features):
     assert set(table.n) == {80}
     assert all(text in result._repr_html_() for text in ("<table", "<svg", "answer_mean@2"))
     assert all(text in repr(result) for text in ("mean log-probability", "answer_mean@2"))
+    assert "\x1b" not in repr(result)
     assert yaml.safe_load(yaml.safe_dump(result)) == pickle.loads(pickle.dumps(result)) == result
 
 

@@ -45,6 +45,8 @@ ROW = {"question": "Who?", "response": "Ada"}
         (lambda: hs.LLM(object()), "`model` is a object"),
         (lambda: hs.LLM(object(), dtype="float16"), "Leave out `dtype`"),
         (lambda: hs.Features([ROW], np.zeros((2, 3))), "Give [1, width]"),
+        (lambda: hs.Probe(lr=0), "`lr` must be above 0"),
+        (lambda: hs.FeatureDataModule(batch_size=1), "`batch_size` is 1"),
         (lambda: hs.fit(np.zeros((2, 3))), "`Features(data, arrays)`"),
         (lambda: hs.fit(hs.Features([ROW], np.zeros((1, 3)))), "Call `label`"),
         (lambda: hs.run("qa", folds=1), "`folds` is 1"),

@@ -12,7 +12,7 @@ Settings = TypeVar("Settings")
 
 PLACES = {
     "": f"run({OVERRIDE})",
-    **dict.fromkeys(("data", "model", "folds", "labels.labeller", "features."), KEYWORD),
+    **dict.fromkeys(("data", "model", "folds", "data.", "labels.labeller", "features."), KEYWORD),
     **dict.fromkeys(("llm.", "prompt.", "generation.", "backend"), f"LLM({KEYWORD})"),
     "trust_remote_code": f"load({KEYWORD})",
     **dict.fromkeys(("examples.", "limit"), f"read({KEYWORD})"),
@@ -28,7 +28,8 @@ PLACES = {
 }
 
 
-def stage(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+def quiet_call(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Marks a function whose messages name these arguments."""
     return public(PLACES)(quietly()(function))
 
 

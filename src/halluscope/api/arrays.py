@@ -1,5 +1,6 @@
 """Features as arrays in memory, with the rows that they belong to."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ import torch
 import yaml
 from numpy.typing import ArrayLike
 
-from halluscope.api.arguments import stage
+from halluscope.api.arguments import quiet_call
 from halluscope.api.model import Model, opened
 from halluscope.api.rows import Data, Rows, label_of
 from halluscope.custom import Parts
@@ -25,7 +26,7 @@ from halluscope.features.names import (
     is_per_token,
     named_poolings,
     reads_answer,
-    resolve_features,
+    resolved_in,
     stored_columns,
 )
 from halluscope.features.provenance import Provenance
@@ -50,6 +51,9 @@ class Extracted:
     supplied: frozenset[str] = frozenset()
     """The ids of the rows whose answers came as text alone."""
 
+    def width(self, feature: str) -> int:
+        return sum(self.columns[column][0].shape[-1] for column in columns_of(feature))
+
 
 class Features(Mapping[str, Any]):
     """An array of [rows, width] in float32 for each feature's name. Made by `extract`.
@@ -65,7 +69,7 @@ class Features(Mapping[str, Any]):
             rows. Or other `Features` of the same rows, to give them new labels or splits.
     """
 
-    @stage
+    @quiet_call
     def __init__(self, data: Data, arrays: ArrayLike | Mapping[str, ArrayLike]):
         self._rows = Rows.of(data)
         if isinstance(arrays, Features):
@@ -87,12 +91,11 @@ class Features(Mapping[str, Any]):
         return np.array([TARGETS.get(outcome, np.nan) for outcome in found], dtype=float)
 
     def __getitem__(self, name: str) -> Any:
-        made, resolved = self._made, name
-        if made.provenance and not made.columns.keys() >= set(columns_of(name)):
-            try:
-                (resolved,) = resolve_features([name], made.provenance.model.depth, made.poolings)
-            except (HalluscopeError, ValueError):
-                raise KeyError(name) from None
+        made, resolved = self._made, str(name)
+        if made.provenance:
+            resolved = resolved_in(made.names, resolved, made.provenance.model.depth)
+        if not made.columns.keys() >= set(columns_of(resolved)):
+            raise KeyError(f"{name!r} is not among the features: {', '.join(self)}")
         parts: list[Any] = [made.columns[column] for column in columns_of(resolved)]
         if len(parts) == 1:
             return parts[0]
@@ -108,21 +111,18 @@ class Features(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._made.names)
 
-    @stage
+    @quiet_call
     def __or__(self, arrays: Mapping[str, ArrayLike]) -> "Features":
         joined = copy(self)
         joined._made = _adding(self._made, arrays, self._rows)
         return joined
 
     def __repr__(self) -> str:
-        widths = (
-            f"{name} ({sum(self._made.columns[part][0].shape[-1] for part in columns_of(name))})"
-            for name in self
-        )
+        widths = (f"{name} ({self._made.width(name)})" for name in self)
         return f"Features of {len(self._rows.examples):,} rows, with widths: {', '.join(widths)}"
 
 
-@stage
+@quiet_call
 def extract(
     data: Data,
     model: Model,
@@ -204,14 +204,16 @@ def _adding(made: Extracted, arrays: Mapping[str, ArrayLike], rows: Rows) -> Ext
     if any(map(is_per_token, made.names)) or not arrays:
         raise HalluscopeError("Give at least one array, and none beside token_ features.")
     for name, array in arrays.items():
+        # In a model's features, POOLING@LAYERS would be read from the model when it runs.
+        taken = r"[+:@]|^\s|\s$|^$" if made.provenance else r"[+:]|^\s|\s$|^$"
         if (
-            not (isinstance(name, str) and name.isidentifier())
+            not isinstance(name, str)
+            or re.search(taken, name)
             or name in made.columns
             or is_per_token(name)
         ):
             raise HalluscopeError(
-                f"An array cannot be called {name!r}. Give it a new name of letters, digits and "
-                "underscores."
+                f"An array cannot be called {name!r}. Give it a new name of letters and digits."
             )
         try:
             plain = array.detach().float().cpu() if isinstance(array, torch.Tensor) else array

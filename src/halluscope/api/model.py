@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from torch import nn
 
-from halluscope.api.arguments import stage
+from halluscope.api.arguments import quiet_call
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError
 from halluscope.features.names import FeatureSettings
@@ -49,7 +49,7 @@ class LLM:
         vllm: Further engine arguments for vLLM.
     """
 
-    @stage
+    @quiet_call
     def __init__(
         self,
         model: str | Path | nn.Module,
@@ -74,8 +74,16 @@ class LLM:
         backend: BackendName = "transformers",
         vllm: dict[str, Any] | None = None,
     ):
-        options: Any = revision, device, dtype, device_map, quantization, trust_remote_code, backend
-        loading = ModelSettings(ModelSettings.name, *options, vllm or {})
+        loading = ModelSettings(
+            revision=revision,
+            device=device,
+            dtype=dtype,
+            device_map=device_map,
+            quantization=quantization,
+            trust_remote_code=trust_remote_code,
+            backend=backend,
+            vllm=vllm or {},
+        )
         _check_choices(dtype=(dtype, Dtype), quantization=(quantization, Quantization))
         _check_choices(until=(until, Literal["end", "line", "sentence"]))
         if isinstance(model, str | Path):

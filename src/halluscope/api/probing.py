@@ -1,10 +1,12 @@
 """Fitting a probe on features in memory, and evaluating it beside its baselines."""
 
+from typing import Any
+
 import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from halluscope.api.arguments import stage
+from halluscope.api.arguments import quiet_call
 from halluscope.api.arrays import Features, contents_of
 from halluscope.api.result import Result
 from halluscope.api.tables import tables_of
@@ -24,7 +26,7 @@ from halluscope.probes.fallback import check_fallback
 from halluscope.probes.probe import Probe
 
 
-@stage
+@quiet_call
 def fit(
     features: Features,
     probe: Probe | None = None,
@@ -60,7 +62,7 @@ def fit(
     return _train(fitted, data, max_epochs, seed, EpochProgress())
 
 
-@stage
+@quiet_call
 def evaluate(
     probe: Probe,
     features: Features,
@@ -106,14 +108,14 @@ def evaluate(
     # Each pass of a data loader draws a random number.
     with isolate_rng():
         metrics, predictions, _ = measure(study, dataset, table, probe, is_own)
-    metrics["notes"] = list(map(for_python, metrics["notes"]))
+    metrics |= {key: list(map(for_python, metrics[key])) for key in ("notes", "caveats")}
     return Result(metrics, predictions, rows.index)
 
 
 def _train(
     probe: Probe, data: FeatureData, max_epochs: int, seed: int, *callbacks: Callback
 ) -> Probe:
-    settings = TRAINER_DEFAULTS | {"max_epochs": max_epochs, "logger": False}
+    settings: dict[str, Any] = TRAINER_DEFAULTS | {"max_epochs": max_epochs, "logger": False}
     # The caller's random numbers stay as they were.
     with without_advice(), isolate_rng():
         torch.manual_seed(seed)

@@ -61,7 +61,9 @@ class Result(dict[str, Any]):
         )
 
     def __repr__(self) -> str:
-        console = Console(file=(text := StringIO()), width=TEXT_WIDTH, force_jupyter=False)
+        console = Console(
+            file=(text := StringIO()), width=TEXT_WIDTH, force_jupyter=False, color_system=None
+        )
         print_result(self, console)
         if (features := candidate_table(self)).rows:
             print_table(features, console)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from halluscope.api.arguments import settings_of, stage
+from halluscope.api.arguments import quiet_call, settings_of
 from halluscope.api.model import Model, opened
 from halluscope.custom import Custom
 from halluscope.data.columns import FIELDS
@@ -32,7 +32,7 @@ from halluscope.storage import settings_digest
 
 logger = logging.getLogger(__name__)
 
-Data = pd.DataFrame | Iterable[Any] | str | Path | Callable[[], Iterable[Any]]
+Data: TypeAlias = pd.DataFrame | Iterable[Any] | str | Path | Callable[[], Iterable[Any]]
 # In a DataFrame's `attrs`: a digest of the prompt that its answers were written under.
 PROMPT = "halluscope_prompt"
 # The sections of settings that each labeller reads.
@@ -73,7 +73,7 @@ class Rows:
             )
 
 
-@stage
+@quiet_call
 def read(
     data: Data,
     *,
@@ -104,7 +104,7 @@ def read(
     return Rows.of(data, settings_of(ExampleSettings, given, "`read`"), seed).to_pandas()
 
 
-@stage
+@quiet_call
 def answer(data: Data, model: Model, *, seed: int = 0, progress: bool = False) -> pd.DataFrame:
     """Let the model answer each row that has no `response`.
 
@@ -132,7 +132,7 @@ def answer(data: Data, model: Model, *, seed: int = 0, progress: bool = False) -
     return Rows(list(found.values()), rows.index, attrs).to_pandas()
 
 
-@stage
+@quiet_call
 def label(
     data: Data,
     labeller: str | Callable[..., Any] = "match",

@@ -86,7 +86,8 @@ def configured(
         short["model"], overrides = None, own | dict(overrides)
     if short["data"] is not None:
         short["data"] = source = source_of(short["data"])
-        given.rows = source if isinstance(source, GivenRows) else None
+        if isinstance(source, GivenRows):
+            given.rows, overrides = source, {"examples.reader": None, **overrides}
     for option in ("escalate_to", "retrieve_from"):
         if callable(function := short.get(option)):
             # The name changes with the code, so that no answer of an earlier version is reused.

@@ -1,6 +1,5 @@
 """From features in memory to the labelled, divided rows that training and testing take."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,8 +18,6 @@ from halluscope.pipeline.dataset import TARGETS, Dataset
 from halluscope.pipeline.stages.split import draw_splits, seen_rows
 from halluscope.probes.checkpoint import Origin
 from halluscope.probes.probe import Probe
-
-logger = logging.getLogger(__name__)
 
 
 def tables_of(features: Features, probe: Probe | None, stage: str) -> tuple[Dataset, FeatureTable]:
@@ -85,5 +82,4 @@ def _check_probe(probe: Probe, made: Extracted) -> None:
                 f"The probe reads {name}, and these features are {', '.join(made.names)}. Extract "
                 "`probe.features`, or keep one head with `probe.select`."
             )
-        width = sum(made.columns[column][0].shape[-1] for column in columns_of(name))
-        probe.check_width(name, width)
+        probe.bank.check_width(name, made.width(name))

@@ -8,7 +8,7 @@ from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
 
-from halluscope.api.arguments import stage
+from halluscope.api.arguments import quiet_call
 from halluscope.api.arrays import Features, contents_of, extract
 from halluscope.api.model import Model
 from halluscope.api.result import Result, stored_result
@@ -19,10 +19,12 @@ from halluscope.calls import public
 from halluscope.custom import Parts
 from halluscope.errors import HalluscopeError
 from halluscope.features.data import FeatureData
+from halluscope.features.names import custom_poolings
 from halluscope.live.detector import provenance_of
 from halluscope.models.quiet import quietly
 from halluscope.pipeline.stages.fit import origin_after, usual_distance
 from halluscope.pipeline.verbs import test_verb
+from halluscope.probes.parts import POOLING
 from halluscope.probes.probe import Probe
 
 
@@ -38,11 +40,12 @@ class FeatureDataModule(FeatureData):
         batch_size: Rows in a training step.
     """
 
+    @quiet_call
     def __init__(self, features: Features | None = None, batch_size: int = 128):
         super().__init__(batch_size)
         self.features = features
 
-    @stage
+    @quiet_call
     def setup(self, stage: str) -> None:
         """Divide the rows for one of Lightning's stages."""
         if self.features is None:
@@ -55,11 +58,11 @@ class FeatureDataModule(FeatureData):
         self._dataset, table = tables_of(self.features, trained, stage)
         self.use(table)
         if probe and stage == "fit":
-            made, before = contents_of(self.features)[1], trained and trained.origin
+            made, before = contents_of(self.features)[1], trained.origin if trained else None
             probe.origin = origin_after(
                 before, self._dataset, made.provenance, table.prefixes, made.supplied
             )
-            probe.use_poolings(made.poolings)
+            probe.parts = probe.parts.trained_with(POOLING, made.poolings.values())
             probe.policy = None
 
     def teardown(self, stage: str) -> None:
@@ -104,7 +107,10 @@ class ExtractFeatures(Callback):
         if self.features is None:
             names, poolings = self._names, self._poolings
             if names is None and isinstance(pl_module, Probe) and hasattr(pl_module, "bank"):
-                names, poolings = pl_module.features, poolings or pl_module.poolings
+                names, own = pl_module.features, pl_module.parts.poolings
+                poolings = poolings or {
+                    name: own[name] for name in own.keys() & custom_poolings(names)
+                }
             self.features = extract(
                 self._data, self._model, names, poolings=poolings, **self._options
             )

@@ -1,6 +1,7 @@
 """The verbs that take a recipe or a run's config through the pipeline."""
 
 import filecmp
+import json
 import logging
 import os
 import shlex
@@ -224,10 +225,13 @@ def _next_command(config: Config, metrics: dict[str, Any]) -> list[str]:
     if settings.features.file:
         return ["info", checkpoint]
     row = next(read_jsonl(out / "examples.jsonl"))
+    parts = config.load_probe(out / "probe.ckpt").parts.present.values()
+    custom = ["--custom", *(json.dumps(part.to_setting()) for part in parts)] if parts else []
     if "context" in row:  # A question would be asked here without its passages.
-        return ["score", checkpoint, "--data", shown(out / "answers.jsonl")]
+        return ["score", checkpoint, "--data", shown(out / "answers.jsonl"), *custom]
     is_typable = len(row["question"]) < 100 and row["question"].isprintable()
     options = ["--image", row["image"]] if "image" in row else []
     for name in ("escalate_to", "escalate_url", "retrieve_from") if guard_acts(metrics) else ():
         options += [f"--{name}", value] if (value := getattr(settings.actions, name)) else []
-    return ["ask", checkpoint, row["question"] if is_typable else "YOUR QUESTION", *options]
+    question = row["question"] if is_typable else "YOUR QUESTION"
+    return ["ask", checkpoint, question, *options, *custom]

@@ -12,8 +12,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+
+from PIL.Image import Image
+from PIL.ImageOps import exif_transpose
 
 from halluscope.data.columns import plain_name
 from halluscope.data.images import image_fault
@@ -269,7 +273,11 @@ def to_image_path(value: Any, folder: Path) -> str | None:
     if value is None:
         return None
     if isinstance(value, str) and value.startswith("data:"):
-        return _cached_image(value)
+        return _cached_image(_from_url(value))
+    if isinstance(value, Image):
+        upright, png = exif_transpose(value), BytesIO()
+        upright.convert("RGBA" if value.has_transparency_data else "RGB").save(png, "PNG")
+        return _cached_image(png.getvalue())
     if not isinstance(value, str | Path) or re.search("^https?://|\0", str(value)):
         raise HalluscopeError("must be the path of a file. Save the image and give its path.")
     # Not normalised, because a file's name must match byte for byte.
@@ -277,12 +285,15 @@ def to_image_path(value: Any, folder: Path) -> str | None:
     return str((folder / name).resolve()) if name else None
 
 
-def _cached_image(url: str) -> str:
-    """Later stages take a path, so an image within a log is saved under its content's digest."""
+def _from_url(url: str) -> bytes:
     try:
-        content = base64.b64decode(url.partition(";base64,")[2])
+        return base64.b64decode(url.partition(";base64,")[2])
     except ValueError:
         raise HalluscopeError("holds an image that is not valid base64.") from None
+
+
+def _cached_image(content: bytes) -> str:
+    """Later stages take a path, so an image in a log or in memory is saved under its digest."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
     path = cache / "halluscope" / "images" / hashlib.sha256(content).hexdigest()
     if not path.exists():

@@ -71,8 +71,12 @@ def for_backend(
         if output.error or not (output.finish_reason or request.head):
             return output
         try:
-            pooled = {**output.features, **{tap: _pool(tap, request, output) for tap in custom}}
-            features = {tap: pooled[tap] for tap in request.taps}
+            features = {
+                tap: _pool(tap, request, output)
+                if isinstance(tap, CustomTap)
+                else output.features[tap]
+                for tap in request.taps
+            }
             risk = request.head and request.head({t: v[None] for t, v in features.items()}).item()
         except Exception as error:  # The user's code must end this request alone.
             abort(output.id)

@@ -73,7 +73,7 @@ class FeatureData(LightningDataModule):
     def __init__(self, batch_size: int = 128, memory_mb: int = 512):
         super().__init__()
         if batch_size < 2:
-            raise HalluscopeError(f"data.batch_size is {batch_size}. Give 2 or more.")
+            raise HalluscopeError(f"--data.batch_size is {batch_size}. Give 2 or more.")
         self.batch_size = batch_size
         self.memory_mb = memory_mb
         self._table: FeatureTable | None = None

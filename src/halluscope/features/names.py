@@ -7,6 +7,7 @@ depth once, and stored resolved.
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
@@ -48,7 +49,7 @@ class FeatureSettings:
         named_poolings(self.poolings)
         if not all(0 < percent < WHOLE for percent in self.prefixes):
             raise HalluscopeError(
-                f"features.prefixes are percentages from 1 to 99, not {list(self.prefixes)}."
+                f"--features.prefixes are percentages from 1 to 99, not {list(self.prefixes)}."
             )
 
 
@@ -84,6 +85,15 @@ def resolve_features(
     if len({is_per_token(column) for name in resolved for column in columns_of(name)}) > 1:
         raise HalluscopeError("A run cannot train on per-token and pooled features. Keep one kind.")
     return list(dict.fromkeys(resolved))
+
+
+def resolved_in(known: Iterable[str], name: str, depth: int) -> str:
+    """How these resolved features would spell `name`, or `name` itself if it is no feature."""
+    # Only the poolings' names matter here, so nothing is imported for them.
+    poolings = {own: Custom(own) for own in custom_poolings(known)}
+    with suppress(HalluscopeError, ValueError):
+        (name,) = resolve_features([name], depth, poolings)
+    return name
 
 
 def columns_of(feature: str, custom: Collection[str] = ()) -> list[str]:

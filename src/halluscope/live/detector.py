@@ -62,7 +62,7 @@ class Detector:
             raise HalluscopeError(f"The threshold is a probability from 0 to 1, not {threshold}.")
         if model.vllm and is_per_token(probe.feature):
             raise HalluscopeError(NO_TOKENS_ON_VLLM)
-        probe.require_parts()
+        probe.parts.require([probe.feature])
         if model.vllm and custom_poolings([probe.feature]):
             raise HalluscopeError(NOT_ON_VLLM)
         self.probe = probe

@@ -14,7 +14,8 @@ from halluscope.probes.probe import Probe
 class LiveHead:
     def __init__(self, probe: Probe, model: FrozenModel):
         self._columns = {
-            name: tap_of(name, model.depth, probe.poolings) for name in columns_of(probe.feature)
+            name: tap_of(name, model.depth, probe.parts.poolings)
+            for name in columns_of(probe.feature)
         }
         self.taps = tuple(self._columns.values())
         self.reads_answer = not probe.prompt_only

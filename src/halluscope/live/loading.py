@@ -1,11 +1,12 @@
 """Opening a checkpoint together with its model."""
 
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from halluscope.calls import KEYWORD, public
-from halluscope.custom import Parts
+from halluscope.custom import Parts, by_name
 from halluscope.errors import HalluscopeError
 from halluscope.live.actions.helpers import Helpers
 from halluscope.live.actions.remedies import Remedies
@@ -21,7 +22,9 @@ from halluscope.models.loading import (
     quantization_as_trained,
 )
 from halluscope.models.quiet import quietly
-from halluscope.probes.probe import Probe
+from halluscope.probes.probe import Probe, with_parts
+
+logger = logging.getLogger(__name__)
 
 
 @public({"": KEYWORD, "llm.": KEYWORD})
@@ -84,8 +87,10 @@ def load(
         action_timeout: Seconds after which an endpoint or a function has failed.
     """
     opened = checkpoint if isinstance(checkpoint, Probe) else Probe.load(checkpoint)
-    probe = opened.select(feature).supply(custom)
-    probe.require_parts()
+    probe = with_parts(opened.select(feature), custom)
+    probe.parts.require([probe.feature])
+    for name in by_name(custom).keys() - {name for _, name in opened.parts.needed}:
+        logger.warning("The probe was trained with no head or pooling called %s.", name)
     trained_on = provenance_of(probe)
     like = ModelSettings(device=device, device_map=device_map, trust_remote_code=trust_remote_code)
     helpers = Helpers.of(escalate_to, escalate_url, retrieve_from, action_timeout, like)

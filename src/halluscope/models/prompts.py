@@ -57,7 +57,7 @@ class PromptFormat:
 
     def __post_init__(self) -> None:
         if self.template is not None and "{question}" not in self.template:
-            raise HalluscopeError(f"prompt.template must contain {{question}}: {self.template!r}")
+            raise HalluscopeError(f"--prompt.template must contain {{question}}: {self.template!r}")
 
 
 @dataclass(frozen=True)

@@ -76,8 +76,8 @@ def resolve(candidates: Sequence[str], llm: LanguageModel, rows: Sequence[Exampl
 
 
 def check_probe(probe: Probe, llm: LanguageModel, rows: Sequence[Example]) -> None:
-    if not llm.settings.features.file:
-        probe.require_parts("name it as --model.head or among --features.poolings")
+    read = () if llm.settings.features.file else probe.features
+    probe.parts.require(read, "give a head as --model.head, and poolings as --features.poolings")
     if (trained_on := probe.origin.provenance) and not llm.settings.features.file:
         trained_on.check_reading(llm.provenance, llm.settings.allow_other_model)
     if absent := set(probe.features).difference(resolve(probe.features, llm, rows)):

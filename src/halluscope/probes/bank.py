@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from halluscope.errors import HalluscopeError
 from halluscope.evaluation.calibration import balanced_threshold, fit_platt
 from halluscope.features.names import columns_of
 from halluscope.probes.heads import Shape, StackedHeads
@@ -58,6 +59,13 @@ class HeadBank(nn.Module):
     def chosen(self) -> int:
         """The head that did best on validation data."""
         return int(self.val_auroc.argmax())
+
+    def check_width(self, feature: str, width: int) -> None:
+        if width != self.widths[feature]:
+            raise HalluscopeError(
+                f"The probe was trained on {self.widths[feature]} numbers a row for {feature}, and "
+                f"these features have {width}. Give the same kind of features."
+            )
 
     def forward(self, columns: Mapping[str, Tensor]) -> Tensor:
         """Uncalibrated logits [batch, heads]."""

@@ -17,7 +17,7 @@ from halluscope.probes.coverage import Coverage
 from halluscope.storage import check_format_version, digest
 
 FORMAT_VERSION = 3
-# Only a policy with actions needs the latest, so earlier releases still open all else.
+# Only actions and a user's own parts need the latest, so earlier releases still open all else.
 WITHOUT_ACTIONS = 2
 
 

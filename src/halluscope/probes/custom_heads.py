@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from halluscope.custom import Custom, missing
-from halluscope.errors import HalluscopeError
+from halluscope.custom import Custom
+from halluscope.errors import HalluscopeError, briefly
 from halluscope.features.names import is_per_token
 from halluscope.probes.bank import HeadBank
 from halluscope.probes.heads import Shape, StackedHeads
+from halluscope.probes.parts import CustomParts
 
 
 class CustomHeads(StackedHeads):
@@ -43,11 +44,24 @@ class CustomBank(HeadBank):
             stack.own = nn.ModuleList(_built(part, stack.center.shape[2]) for _ in stack.own)
         return self
 
-    def hold(self, state: Mapping[str, Tensor], needed: Mapping[str, Any]) -> None:
+    def rebuilt(self, part: Custom) -> "CustomBank":
+        """With the same weights in heads that `part` builds."""
+        with torch.random.fork_rng(devices=[]):
+            built = CustomBank(self.widths, self.shape).build(part)
+        try:
+            built.load_state_dict(self.state_dict())
+        except RuntimeError as error:
+            raise HalluscopeError(
+                f"The head {part.name} has other weights than the one that the probe was trained "
+                f"with. {briefly(error):.300}"
+            ) from error
+        return built.train(self.training)
+
+    def hold(self, state: Mapping[str, Tensor], parts: CustomParts) -> None:
         """Make room for the weights in a probe's `state`, for which there is no code yet."""
         for place, stack in enumerate(self._stacks):
             prefixes = (f"bank.stacks.{place}.own.{head}." for head in range(len(stack.own)))
-            stack.own = nn.ModuleList(_Weights(state, prefix, needed) for prefix in prefixes)
+            stack.own = nn.ModuleList(_Weights(state, prefix, parts) for prefix in prefixes)
 
     def only(self, features: Iterable[str]) -> HeadBank:
         chosen = self.blank({name: self.widths[name] for name in features}, self.shape)
@@ -66,9 +80,9 @@ class CustomBank(HeadBank):
 class _Weights(nn.Module):
     """Lets a checkpoint be described and saved again without its head's code."""
 
-    def __init__(self, state: Mapping[str, Tensor], prefix: str, needed: Mapping[str, Any]):
+    def __init__(self, state: Mapping[str, Tensor], prefix: str, parts: CustomParts):
         super().__init__()
-        self._needed = needed
+        self._parts = parts
         for key in (key for key in state if key.startswith(prefix)):
             *path, name = key.removeprefix(prefix).split(".")
             owner: nn.Module = self
@@ -79,7 +93,8 @@ class _Weights(nn.Module):
             owner.register_buffer(name, state[key].clone())
 
     def forward(self, _: Tensor) -> Tensor:
-        raise missing("head", self._needed)
+        self._parts.require(())
+        raise HalluscopeError("This checkpoint does not say which head it needs. Train it again.")
 
 
 def check_custom_head(features: Iterable[str]) -> None:

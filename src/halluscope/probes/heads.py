@@ -21,8 +21,7 @@ HEADS = {
     "halp": Shape((512, 256, 128), dropout=0.3, batch_norm=True),
     "fallback": Shape(()),
     "token": Shape((64,), dropout=0.4),
-    # A user's own module takes the place of these layers, and gets a hidden layer's penalty.
-    "custom": Shape((1,)),
+    "custom": Shape(()),
 }
 
 

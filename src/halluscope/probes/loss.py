@@ -1,6 +1,7 @@
 """The training loss, with the weights and the penalty that the training rows call for."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -31,6 +32,8 @@ CLAIMS_WEIGHT, HARMLESS_WEIGHT = 5, 5
 
 @dataclass(frozen=True)
 class WeightedLoss:
+    plain_penalty: ClassVar[int] = LINEAR_PENALTY
+    """For a head whose shape names no hidden layer."""
     pos_weight: float
     whole_weight: float
     prefix_weight: float
@@ -46,7 +49,7 @@ class WeightedLoss:
         pos_weight = pos_weight or (1 - hallucinated) / hallucinated
         # A fixed penalty on the summed loss, as in logistic regression: more rows, less shrinkage.
         mean_weight = 1 - hallucinated + hallucinated * pos_weight
-        penalty = HIDDEN_PENALTY if shape.widths else LINEAR_PENALTY
+        penalty = HIDDEN_PENALTY if shape.widths else cls.plain_penalty
         # A whole answer and its prefixes share their row's weight, with a mean of 1 a sample.
         prefixes = len(table.prefixes)
         whole = WHOLE_ANSWER_SHARE if prefixes else 1.0
@@ -62,6 +65,12 @@ class WeightedLoss:
         logits = bank(batch["columns"])
         weights = torch.where(batch["whole"], self.whole_weight, self.prefix_weight)[:, None]
         return (cross_entropy(logits, batch["labels"], self.pos_weight) * weights).mean(0)
+
+
+class CustomLoss(WeightedLoss):
+    """A user's own head may have any depth, and the heavy penalty would silence a deep one."""
+
+    plain_penalty = HIDDEN_PENALTY
 
 
 class TokenLoss(WeightedLoss):
@@ -92,7 +101,7 @@ class FallbackLoss(WeightedLoss):
 
 LOSSES = {
     HeadBank: WeightedLoss,
-    CustomBank: WeightedLoss,
+    CustomBank: CustomLoss,
     TokenBank: TokenLoss,
     FallbackBank: FallbackLoss,
 }

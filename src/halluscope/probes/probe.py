@@ -13,30 +13,15 @@ import torch
 from numpy.typing import ArrayLike
 
 from halluscope.calls import KEYWORD, public
-from halluscope.custom import (
-    SUPPLY,
-    Custom,
-    Part,
-    Parts,
-    by_name,
-    checked_description,
-    missing,
-    supplied,
-)
-from halluscope.errors import HalluscopeError, briefly
+from halluscope.custom import Custom, Part, Parts, by_name
+from halluscope.errors import HalluscopeError
 from halluscope.features.data import FeatureBatch
-from halluscope.features.names import (
-    Poolings,
-    columns_of,
-    custom_poolings,
-    is_per_token,
-    reads_answer,
-)
-from halluscope.probes.bank import HeadBank
+from halluscope.features.names import columns_of, is_per_token, reads_answer, resolved_in
 from halluscope.probes.checkpoint import FORMAT_VERSION, WITHOUT_ACTIONS, Origin, read_checkpoint
 from halluscope.probes.custom_heads import CustomBank
 from halluscope.probes.heads import HEADS, Shape
 from halluscope.probes.locating import find_checkpoint
+from halluscope.probes.parts import HEAD, CustomParts
 from halluscope.probes.token_bank import bank_type
 from halluscope.probes.training import BankModule
 from halluscope.steering.policy import Policy
@@ -44,7 +29,7 @@ from halluscope.storage import replacing
 
 logger = logging.getLogger(__name__)
 
-PLACES = {"": f"Probe.load({KEYWORD})"}
+PLACES = {"": f"Probe.load({KEYWORD})", "model.": KEYWORD}
 
 
 class Probe(BankModule):
@@ -67,6 +52,7 @@ class Probe(BankModule):
         threshold: Flag risks above this. `balanced` takes the best mean recall on those rows.
     """
 
+    @public({"": KEYWORD, "model.": KEYWORD})
     def __init__(
         self,
         head: Literal["linear", "mind", "halp", "token", "fallback"] | Part = "linear",
@@ -82,20 +68,13 @@ class Probe(BankModule):
     ):
         super().__init__()
         self.save_hyperparameters(logger=False)
-        self.poolings: dict[str, Custom] = {}
-        self._needs: dict[str, dict[str, Any]] = {"head": {}, "pooling": {}}
-        """What is known of the user's own parts, by kind and name. It outlasts their code."""
         if not isinstance(head, str):
-            self.custom_head, self.hparams["head"] = Custom.of(head), "custom"
-            self._needs["head"] = {self.custom_head.name: self.custom_head.description()}
+            self.parts = self.parts.trained_with(HEAD, [Custom.of(head)])
+            self.hparams["head"] = head = "custom"  # type: ignore[assignment]
             if widths is not None or dropout is not None:
-                raise HalluscopeError("A head of your own takes no model.widths or model.dropout.")
+                raise HalluscopeError("A head of your own takes no --model.widths or dropout.")
         for name, allowed, valid in [
-            (
-                "head",
-                "linear, mind, halp, token, fallback or your own",
-                self.hparams["head"] in HEADS,
-            ),
+            ("head", "linear, mind, halp, token, fallback or your own", head in HEADS),
             ("widths", "at least 1", all(width > 0 for width in widths or ())),
             ("dropout", "from 0 to below 1", 0 <= (dropout or 0) < 1),
             ("lr", "above 0", lr > 0),
@@ -105,7 +84,9 @@ class Probe(BankModule):
             ("threshold", "from 0 to 1", isinstance(threshold, str) or 0 <= threshold <= 1),
         ]:
             if not valid:
-                raise HalluscopeError(f"model.{name} must be {allowed}, not {self.hparams[name]}.")
+                raise HalluscopeError(
+                    f"--model.{name} must be {allowed}, not {self.hparams[name]}."
+                )
         self.origin = Origin()
         self.policy: Policy | None = None
 
@@ -134,12 +115,14 @@ class Probe(BankModule):
 
     def select(self, feature: str | None = None) -> "Probe":
         """A probe with one head: that of `feature`, or by default the best."""
+        if feature and feature not in self.features and (made := self.origin.provenance):
+            feature = resolved_in(self.features, feature, made.model.depth)
         if feature is not None and feature not in self.features:
             raise HalluscopeError(
                 f"This probe has no head for {feature!r}. It has: {', '.join(self.features)}."
             )
         single = self.untrained()
-        single.poolings, single._needs = dict(self.poolings), dict(self._needs)
+        single.parts = self.parts
         single.bank, single.origin = self.bank.only([feature or self.feature]), self.origin
         single.policy, single.trained_with = self.policy, self.trained_with
         if feature not in (None, self.feature):
@@ -148,32 +131,7 @@ class Probe(BankModule):
 
     def untrained(self) -> "Probe":
         """A new probe with the same settings."""
-        return type(self)(**{**self.hparams, "head": self.custom_head or self.hparams["head"]})
-
-    def use_poolings(self, poolings: Poolings) -> None:
-        """Record those of the user's own that its features were made with."""
-        self.poolings |= poolings
-        described = {name: part.description() for name, part in poolings.items()}
-        self._needs["pooling"] = self._needs["pooling"] | described
-
-    def supply(self, custom: Parts | None) -> "Probe":
-        """Take the head and the poolings that it was trained with from among these parts."""
-        parts = by_name(custom)
-        for name, needed in self._needs["pooling"].items():
-            if part := supplied("pooling", needed, parts):
-                self.poolings[name] = part
-        for needed in self._needs["head"].values():
-            if part := supplied("head", needed, parts):
-                self.bank, self.custom_head = _rebuilt(self.bank, part), part
-        return self
-
-    def require_parts(self, remedy: str = SUPPLY) -> None:
-        """Refuse to go on without a part of the user's own that its risk depends on."""
-        for needed in () if self.custom_head else self._needs["head"].values():
-            raise missing("head", needed, remedy)
-        for name in custom_poolings([self.feature]):
-            if name in self._needs["pooling"] and name not in self.poolings:
-                raise missing("pooling", self._needs["pooling"][name], remedy)
+        return type(self)(**{**self.hparams, "head": self.parts.head or self.hparams["head"]})
 
     @public(PLACES)
     @torch.inference_mode()
@@ -218,7 +176,7 @@ class Probe(BankModule):
             probe.load_state_dict(checkpoint["state_dict"])
         except (TypeError, KeyError, AttributeError, RuntimeError) as error:
             raise HalluscopeError(f"{path} is not a whole probe. Train it again.") from error
-        return probe.supply(custom).eval()
+        return with_parts(probe, custom).eval()
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, *_: Any, **options: Any) -> "Probe":
@@ -228,6 +186,7 @@ class Probe(BankModule):
         return cls.load(checkpoint_path, options.get("custom"))
 
     def save(self, path: str | Path) -> None:
+        """Write a checkpoint of tensors and plain values."""
         checkpoint = {
             "pytorch-lightning_version": lightning.__version__,
             "hyper_parameters": dict(self.hparams),
@@ -240,17 +199,15 @@ class Probe(BankModule):
             draft.write_bytes(content.getvalue())
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        has_actions = self.policy and self.policy.tried
+        has_actions, parts = self.policy and self.policy.tried, self.parts.to_list(self.features)
         checkpoint["halluscope"] = {
-            "format_version": FORMAT_VERSION if has_actions else WITHOUT_ACTIONS,
+            "format_version": FORMAT_VERSION if has_actions or parts else WITHOUT_ACTIONS,
             "widths": self.bank.widths,
             "shape": asdict(self.bank.shape),
             "origin": self.origin.to_dict(),
         }
-        used = custom_poolings(self.features)
-        poolings = {name: own for name, own in self._needs["pooling"].items() if name in used}
-        if poolings or self._needs["head"]:
-            checkpoint["halluscope"]["custom"] = self._needs | {"pooling": poolings}
+        if parts:
+            checkpoint["halluscope"]["custom"] = parts
         if self.policy:
             checkpoint["halluscope"]["policy"] = self.policy.to_dict()
         super().on_save_checkpoint(checkpoint)
@@ -259,25 +216,20 @@ class Probe(BankModule):
         stored = checkpoint["halluscope"]
         kind = bank_type(stored["widths"], self.hparams["head"])
         self.bank = kind.blank(stored["widths"], Shape(**stored["shape"]))
-        for part, described in stored.get("custom", {}).items():
-            self._needs[part] = {name: checked_description(own) for name, own in described.items()}
-        if isinstance(self.bank, CustomBank) and self.custom_head:
-            self.bank.build(self.custom_head)
+        needed = CustomParts.from_list(stored.get("custom", ()))
+        self.parts = replace(needed, present=self.parts.present)
+        if isinstance(self.bank, CustomBank) and self.parts.head:
+            self.bank.build(self.parts.head)
         elif isinstance(self.bank, CustomBank):
-            self.bank.hold(checkpoint["state_dict"], *self._needs["head"].values())
+            self.bank.hold(checkpoint["state_dict"], self.parts)
         self.origin = Origin.from_dict(stored["origin"])
         self.policy = Policy.from_dict(stored["policy"]) if "policy" in stored else None
         super().on_load_checkpoint(checkpoint)
 
 
-def _rebuilt(bank: HeadBank, part: Custom) -> HeadBank:
-    with torch.random.fork_rng(devices=[]):
-        built = CustomBank(bank.widths, bank.shape).build(part)
-    try:
-        built.load_state_dict(bank.state_dict())
-    except RuntimeError as error:
-        raise HalluscopeError(
-            f"The head {part.name} has other weights than the one that the probe was trained "
-            f"with. {briefly(error):.300}"
-        ) from error
-    return built.train(bank.training)
+def with_parts(probe: Probe, custom: Parts | None) -> Probe:
+    """Give it the head and the poolings that it was trained with, from among these."""
+    before, probe.parts = probe.parts.head, probe.parts.supplied(by_name(custom))
+    if (head := probe.parts.head) and head is not before and isinstance(probe.bank, CustomBank):
+        probe.bank = probe.bank.rebuilt(head)
+    return probe

@@ -9,7 +9,6 @@ from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.loggers import TensorBoardLogger
 from torch import Tensor
 
-from halluscope.custom import Custom
 from halluscope.errors import HalluscopeError
 from halluscope.features.data import FeatureBatch, FeatureData
 from halluscope.probes.bank import HeadBank
@@ -18,6 +17,7 @@ from halluscope.probes.custom_heads import CustomBank, check_custom_head
 from halluscope.probes.heads import HEADS
 from halluscope.probes.loss import LOSSES
 from halluscope.probes.metrics import EpochMetrics
+from halluscope.probes.parts import CustomParts
 from halluscope.probes.token_bank import TokenBank, bank_type
 
 # Where a unit has stopped firing, Adam's mean gradient shrinks by a tenth a step until it is a
@@ -33,7 +33,7 @@ class BankModule(LightningModule):
     """The base of `Probe`, whose arguments it reads from `hparams`."""
 
     bank: HeadBank
-    custom_head: Custom | None = None
+    parts = CustomParts()
     trained_with = (100, 128)
     """The most epochs and the batch size of its last fit in this process, which folds repeat."""
 
@@ -192,9 +192,10 @@ class BankModule(LightningModule):
         bank = bank_type(table.widths, settings["head"])(table.widths, shape)
         if isinstance(bank, CustomBank):
             check_custom_head(table.features)
-            if self.custom_head is None:
+            self.parts.require(())
+            if self.parts.head is None:
                 raise HalluscopeError("Give a head of your own as its class or function.")
-            bank.build(self.custom_head)
+            bank.build(self.parts.head)
         if settings["standardize"]:
             # On whole answers alone: prefixes vary more, and would shrink what matters most.
             bank.standardize(batch["columns"] for batch in self._data.loader(table.rows("train")))
@@ -211,14 +212,7 @@ class BankModule(LightningModule):
                 "This probe is untrained. Call `fit` first, or load a trained one."
             )
         for name, width in self._data.table.widths.items():
-            self.check_width(name, width)
-
-    def check_width(self, feature: str, width: int) -> None:
-        if width != self.bank.widths[feature]:
-            raise HalluscopeError(
-                f"The probe was trained on {self.bank.widths[feature]} numbers a row for "
-                f"{feature}, and these features have {width}. Give the same kind of features."
-            )
+            self.bank.check_width(name, width)
 
     @property
     def _as_used(self) -> dict[str, Any]:

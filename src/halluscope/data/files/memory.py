@@ -29,8 +29,8 @@ class GivenRows(str):
 
 def raw_rows(data: Any) -> Iterable[Any]:
     if hasattr(data, "with_format") and not isinstance(data, Mapping):
-        # A `datasets` object gives a stored image's path, and plain values under any format.
-        return map(_undecoded, data.with_format(None))
+        # A `datasets` object, whose format could make a table of each row.
+        return data.with_format(None)
     data = data.to_pandas() if hasattr(data, "to_pandas") else data
     if hasattr(data, "columns") and hasattr(data, "to_dict"):
         if data.columns.has_duplicates:
@@ -47,8 +47,3 @@ def raw_rows(data: Any) -> Iterable[Any]:
             "Give a list of rows, even for one: [row]. A DataFrame or a data set serves too."
         )
     return data
-
-
-def _undecoded(row: Mapping[str, Any]) -> Mapping[str, Any]:
-    path = getattr(row.get("image"), "filename", None)
-    return {**row, "image": path} if path else row

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from halluscope.custom import Custom
-from halluscope.data.record import CONFIDENCE, Example
+from halluscope.data.record import Example
 from halluscope.data.thinking import answer_alone
 from halluscope.data.values import to_plain
 from halluscope.engine.taps import WHOLE
@@ -106,7 +106,10 @@ def free_baselines(
         baselines.categories["source"] = [row.tags.get("source") for row in rows]
     for name, part in study.settings.evaluation.custom_baselines.items():
         pairs = zip(rows, study.confidence(), strict=True)
-        known = (replace(row, **{n: own.get(n) for n in CONFIDENCE}) for row, own in pairs)
+        known = (
+            replace(row, logprobs=own.get("logprobs"), entropies=own.get("entropies"))
+            for row, own in pairs
+        )
         baselines.signals[name] = np.array([_own_signal(part, row) for row in known])
     return baselines
 

@@ -24,6 +24,7 @@ from halluscope.probes.bank import HeadBank
 from halluscope.probes.checkpoint import Origin
 from halluscope.probes.coverage import Coverage, is_common
 from halluscope.probes.fallback import FallbackBank
+from halluscope.probes.parts import POOLING
 from halluscope.probes.probe import Probe
 from halluscope.storage import copy_file
 
@@ -51,7 +52,7 @@ def fit(
     else:
         probe, logs = main_probe(run, table, again, resume)
     probe.policy, probe.origin = None, _origin(run, dataset, probe, data)
-    probe.use_poolings(settings.poolings)
+    probe.parts = probe.parts.trained_with(POOLING, settings.features.poolings)
     if settings.risk_bound.tolerance is not None:
         _set_bound(run, dataset, probe, data)
 
