@@ -6,6 +6,7 @@ from io import BytesIO
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.stats import binomtest
 
 from halluscope import Score, ScoredSpan
 from halluscope.data.record import Example, Span
@@ -39,8 +40,13 @@ def test_thresholds_are_chosen_on_validation_rows_and_measured_on_the_others(row
     choices = Choices.of(scored(others, their_risks, validation=(labels, risks)), 0.5)
     point = choices.by_tolerance[10]
     threshold = point["threshold"]
-    assert labels[risks <= threshold].mean() <= 0.1
-    assert all(labels[risks <= higher].mean() > 0.1 for higher in risks[risks > threshold])
+
+    def is_met(cut):
+        passed = labels[risks <= cut]
+        return binomtest(int(passed.sum()), len(passed), 0.1, alternative="less").pvalue <= 0.2
+
+    assert is_met(threshold)
+    assert not any(map(is_met, risks[risks > threshold]))
     passes = their_risks <= threshold
     assert point["passed"]["value"] == pytest.approx(passes.mean())
     assert point["wrong_if_passed"]["value"] == pytest.approx(others[passes].mean())
@@ -53,7 +59,7 @@ def test_thresholds_are_chosen_on_validation_rows_and_measured_on_the_others(row
 def test_a_tolerance_that_no_threshold_meets_gets_none():
     choices = Choices.of(scored(np.arange(100) % 2, np.linspace(0, 1, 100)), 0.5)
     assert choices.by_tolerance[20] is None
-    assert choices.by_tolerance[50]["threshold"] == 1
+    assert choices.by_tolerance[60]["threshold"] == 1
 
 
 def test_the_most_confident_mistakes_come_first():

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from halluscope.report.tables import interval
 from halluscope.report.terminal import print_layers, print_matrix, print_result
-from halluscope.report.verdict import verdict_lines
+from halluscope.report.verdict import verdict_text
 
 
 def printed(function, value):
@@ -33,7 +33,8 @@ def test_both_evaluations_and_the_cost_share_a_line_of_80_columns(metrics):
 
 def test_a_result_is_its_verdict_and_one_table(metrics):
     verdict, table = printed(print_result, metrics).split("AUROC with 95% intervals")
-    assert verdict.split() == " ".join(verdict_lines(metrics)).split()
+    parts = (" ".join([heading, *texts]) for heading, texts in verdict_text(metrics).items())
+    assert verdict.split() == " ".join(parts).split()
     assert table.count("─\n") == 1
 
 

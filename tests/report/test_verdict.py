@@ -12,7 +12,7 @@ from halluscope.report import guard
 from halluscope.report.card import card_tables, card_verdicts, describe, result_of, stored_scores
 from halluscope.report.fragments import verdict_html
 from halluscope.report.terminal import print_result
-from halluscope.report.verdict import advice, verdict_lines, verdicts
+from halluscope.report.verdict import advice, verdict_text, verdicts
 from tests.report.results import actions, steering
 
 WRONG = range(0, 100, 2)
@@ -39,9 +39,9 @@ def test_each_verdict_on_steering_is_the_same_in_the_terminal_the_page_and_the_c
 
     print_result(metrics, console := Console(file=StringIO(), width=10_000))
     about = {"scores": stored_scores(metrics, True), "policy": metrics["steering"]["policy"]}
-    assert text in console.file.getvalue()
+    assert text in " ".join(console.file.getvalue().split())
     assert text in Markup(verdict_html(metrics)).striptags()
-    assert text in " ".join(card_verdicts(about | {"promise": None}))
+    assert text in map(" ".join, card_verdicts(about | {"promise": None}).values())
     # An arm that treated no row is not shown as a tie.
     shown = [row[0] for row in guard.effect_table(metrics).rows]
     assert shown == ["the guard"] or (kind == "gain" and len(shown) == 4)
@@ -128,9 +128,10 @@ def test_the_threshold_stands_beside_flagging_at_random(metrics):
 def test_a_caveat_comes_before_its_claim(metrics):
     within = {"conclusion": "undecided", "verdict": "It is no better."}
     metrics["cross_validated"]["by_category"] = {"average": within}
-    first, second, *_ = verdict_lines(metrics | {"caveats": ["Rows leaked."]})
-    assert first == "Rows leaked."
-    assert second.index("It is no better.") < second.index("The probe beats")
+    first, second, *_ = verdict_text(metrics | {"caveats": ["Rows leaked."]}).values()
+    assert first == ["Rows leaked."]
+    assert "It is no better." in second[0]
+    assert "The probe beats" in second[1]
 
 
 def test_an_older_guards_card_has_no_figure_from_a_threshold_at_which_it_does_not_act():

@@ -13,7 +13,7 @@ from halluscope.features.names import is_per_token
 from halluscope.probes.probe import Probe
 from halluscope.report import actions, categories, guard, tables
 from halluscope.report.tables import Json, Table
-from halluscope.report.verdict import verdict_lines
+from halluscope.report.verdict import verdict_text
 
 KEPT_SCORES = (
     "auroc",
@@ -119,11 +119,11 @@ def card_facts(about: Json) -> dict[str, str | None]:
     return {name: text for name, text in facts.items() if text}
 
 
-def card_verdicts(about: Json) -> list[str]:
+def card_verdicts(about: Json) -> dict[str, list[str]]:
     if result := result_of(about):
-        return verdict_lines(result)
+        return verdict_text(result)
     promise = [about["promise"]["statement"]] if about["promise"] else []
-    return ["It has not been tested. Run `halluscope test` on its run.", *promise]
+    return {"It has not been tested.": ["Run `halluscope test` on its run.", *promise]}
 
 
 def card_tables(about: Json) -> list[Table]:
@@ -160,7 +160,10 @@ def model_card(about: Json, source: str) -> str:
         "It tells from a language model's hidden states how likely an answer is to be wrong.",
         f"```python\nimport halluscope\n\n{use}\n```",
         "## Verdict",
-        *map(_literal, card_verdicts(about)),
+        *(
+            "\n".join([f"**{heading}**\n", *(f"- {_literal(text)}" for text in sentences)])
+            for heading, sentences in card_verdicts(about).items()
+        ),
         "## What it is",
         _markdown(["", ""], [[name, str(text)] for name, text in card_facts(about).items()]),
     ]

@@ -73,7 +73,7 @@ def layer_tables(metrics: Json) -> list[Table]:
     grid = Table(f"AUROC by layer {scope}", ["Layer", *curves])
     for layer in sorted({layer for curve in curves.values() for layer in curve}):
         grid.add(str(layer), *(cell(grid, curve.get(layer)) for curve in curves.values()))
-    others = Table(f"Other features {scope}", ["Feature", "AUROC"])
+    others = Table(f"{'Other' if curves else 'The'} features {scope}", ["Feature", "AUROC"])
     for name, candidate in candidates.items():
         if candidate["layer"] is None:
             others.add(_wrappable(name), cell(others, name))

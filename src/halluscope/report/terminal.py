@@ -1,7 +1,7 @@
 """Results in a terminal. Nothing depends on colour, so piped output loses no information."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.cells import cell_len
@@ -12,7 +12,7 @@ from rich.text import Text
 from halluscope.labels.scores import ScoreSummary
 from halluscope.report import actions, card, guard, studies, tables
 from halluscope.report.tables import Json, Table
-from halluscope.report.verdict import LABELS, verdict_lines
+from halluscope.report.verdict import verdict_text
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 COLUMN_GAP = 2
@@ -23,7 +23,7 @@ BAR_WIDTH = 50
 
 def print_result(metrics: Json, console: Console) -> None:
     """The verdict, and the one table that it rests on. The rest is in the report."""
-    _print_verdicts(verdict_lines(metrics), console)
+    _print_verdicts(verdict_text(metrics), console)
     table = tables.baseline_table(metrics)
     if "actions" in metrics:
         table = actions.policy_table(metrics["actions"])
@@ -120,12 +120,11 @@ def _width(table: Table, column: int) -> int:
     return max(heading, *(cell_len(row[column]) for row in table.rows))
 
 
-def _print_verdicts(lines: Iterable[str], console: Console) -> None:
-    for line in lines:
-        text = _plain(line)
-        text.highlight_regex(rf"^[^.?]*\?( ({'|'.join(LABELS.values())})\.)?", "bold")
+def _print_verdicts(text: Mapping[str, list[str]], console: Console) -> None:
+    for heading, sentences in text.items():
         console.print()
-        console.print(text)
+        _print_lines([heading], console, "bold")
+        _print_lines(sentences, console)
 
 
 def _print_lines(lines: Iterable[str], console: Console, style: str = "") -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import binom
 
 from halluscope.evaluation.coverage import cuts
 from halluscope.evaluation.summary import operating_points
@@ -12,8 +13,9 @@ from halluscope.report.tables import Json, Table, percentage
 # In percent. The page's field rounds down to one of these.
 TOLERANCES = (*np.arange(0.5, 10, 0.5).tolist(), *range(10, 100))
 LISTED = (2, 5, 10, 20, 30, 50)
-# A threshold that lets through fewer rows than this meets a tolerance by luck.
-MIN_PASSED = 10
+# A threshold that only just meets a tolerance on some rows misses it on others half the time. So
+# it must have so few wrong answers that a threshold at the tolerance would match it this rarely.
+LUCK = 0.2
 DIGITS = 4
 
 
@@ -34,7 +36,7 @@ class Choices:
         passed, wrong = passes.sum(1), (passes & labels.astype(bool)).sum(1)
         chosen = {}
         for percent in TOLERANCES:
-            meets = (passed >= MIN_PASSED) & (100 * wrong <= percent * passed)
+            meets = binom.cdf(wrong, passed, percent / 100) <= LUCK
             chosen[percent] = max(candidates[meets].tolist(), default=None)
         groups = np.arange(len(scored.labels)) if scored.groups is None else scored.groups
         wanted = [cut for cut in chosen.values() if cut is not None]
@@ -48,7 +50,7 @@ class Choices:
         rows = {f"{percent}% wrong": self.by_tolerance[percent] for percent in LISTED}
         for title, point in ({"as saved": self.saved} | rows).items():
             if point is None:
-                table.add(title, "none meets it", "", "", "")
+                table.add(title, "none found", "", "", "")
                 continue
             shares = percentage(point["passed"]), _wrong(point), percentage(point["false_alarms"])
             table.add(title, f"{point['threshold']:.{DIGITS}f}", *shares)
@@ -66,7 +68,7 @@ class Choices:
 
 def _worded(percent: float, point: Json | None) -> dict[str, object]:
     if point is None:
-        return {"text": f"No threshold keeps wrong answers to {percent:g}%. Tolerate more."}
+        return {"text": f"No threshold is shown to meet {percent:g}%. Tolerate more, or add rows."}
     threshold, wrong = f"{point['threshold']:.{DIGITS}f}", point["wrong_if_passed"]
     if wrong["value"] is None:
         return {"text": f"The threshold of {threshold} lets no test answer through."}

@@ -53,21 +53,24 @@ def verdicts(metrics: Json) -> list[Verdict]:
     return [verdict for verdict in found if verdict.sentences]
 
 
-def verdict_lines(metrics: Json) -> list[str]:
-    """All of it as plain text: the caveats, the verdicts and the advice."""
-    answers = (
-        " ".join([found.question, *([f"{found.label}."] if found.kind else []), *found.sentences])
-        for found in verdicts(metrics)
-    )
-    return [*metrics.get("caveats", ()), *answers, f"What should I do? {advice(metrics)}"]
+def verdict_text(metrics: Json) -> dict[str, list[str]]:
+    """The caveats, the verdicts and the advice, as plain sentences under their headings."""
+    return {
+        **({"Read this first.": metrics["caveats"]} if metrics.get("caveats") else {}),
+        **{
+            f"{found.question} {found.label}." if found.kind else found.question: found.sentences
+            for found in verdicts(metrics)
+        },
+        "What should I do?": [advice(metrics)],
+    }
 
 
 def advice(metrics: Json) -> str:
     result, steering = leading(metrics, "auroc")[1], metrics.get("steering")
     conclusion = _conclusion(result)
+    more = "more rows" if "cross_validated" in metrics else "more rows, or with --folds 5"
     if conclusion == "too_few":
-        more = "" if "cross_validated" in metrics else ", or test on all of them with --folds 5"
-        return f"Do not rely on it yet. Give it more rows{more}."
+        return f"Do not rely on it yet. Run it on {more}."
     if _side(result["auroc"], CHANCE) != "better":
         return "Do not use it: it is not shown to beat chance. Try more rows or other features."
     where = "on questions like those that it was tested on"
@@ -89,7 +92,10 @@ def advice(metrics: Json) -> str:
     rival = f"{baseline_title(result['best_baseline'])}, which needs no hidden states"
     if conclusion == "worse":
         return f"Prefer {rival}. The probe beats chance, but does worse than that."
-    return f"You can use the probe {where}, but you may do as well with {rival}."
+    return (
+        f"You can use the probe {where}, but you may do as well with {rival}. To settle that, run "
+        f"it on {more}."
+    )
 
 
 def _of_probe(metrics: Json) -> Verdict:
