@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from halluscope.cli.main import main
 from halluscope.data.record import Example
 from halluscope.labels.nli.classifier import Classifier, Relation
 from halluscope.labels.nli.support import unsupported_risks
@@ -59,9 +58,7 @@ def test_entailment_reads_every_window_and_takes_the_least_supported_sentence(en
     assert risks == pytest.approx([0.1] * 20 + [0.8, 0, 0.8])
 
 
-def test_the_terminal_and_the_report_show_each_category(finished, capsys):
-    assert main(["run", str(finished / "config.yaml"), f"--out={finished}"]) == 0
+def test_the_report_shows_each_category(finished):
     page = (finished / "report.html").read_text()
     assert all(f"{figure} within each category" in page for figure in ("AUROC", "F1"))
-    for text in (" ".join(capsys.readouterr().out.split()), page):
-        assert "Within categories: The probe" in text
+    assert "Within categories: The probe" in page

@@ -130,8 +130,9 @@ def test_a_caveat_comes_before_its_claim(metrics):
     metrics["cross_validated"]["by_category"] = {"average": within}
     first, second, *_ = verdict_text(metrics | {"caveats": ["Rows leaked."]}).values()
     assert first == ["Rows leaked."]
-    assert "It is no better." in second[0]
+    assert "not within categories" in second[0]
     assert "The probe beats" in second[1]
+    assert second[-1] == "Within categories: It is no better."
 
 
 def test_an_older_guards_card_has_no_figure_from_a_threshold_at_which_it_does_not_act():

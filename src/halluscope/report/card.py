@@ -10,6 +10,7 @@ import yaml
 
 from halluscope.evaluation.summary import AT_THRESHOLD
 from halluscope.features.names import is_per_token
+from halluscope.probes.parts import HEAD
 from halluscope.probes.probe import Probe
 from halluscope.report import actions, categories, guard, tables
 from halluscope.report.tables import Json, Table
@@ -84,6 +85,7 @@ def describe(probe: Probe) -> dict[str, Any]:
         "features": probe.features,
         "prompt_only": probe.prompt_only,
         "hidden_widths": list(probe.bank.shape.widths),
+        "custom": probe.parts.to_list([probe.feature]),
         "calibrated": probe.hparams["calibrate"],
         "threshold": probe.threshold,
         "labeller": origin.labeller,
@@ -99,6 +101,8 @@ def card_facts(about: Json) -> dict[str, str | None]:
     reads = "the prompt alone" if about["prompt_only"] else "the answer"
     reads = "each token of the answer" if is_per_token(about["feature"]) else reads
     widths = ", ".join(map(str, about["hidden_widths"]))
+    head = f"hidden widths {widths}" if widths else "linear"
+    head = "custom" if any(own["kind"] == HEAD for own in about["custom"]) else head
     facts = {
         "Kind": f"A {about['kind']} that reads {reads}",
         "Model": about["model"] and f"{about['model']} in {about['precision']}",
@@ -108,8 +112,8 @@ def card_facts(about: Json) -> dict[str, str | None]:
         and f"Each question is reworded as {prompt['template']!r}",
         "Decoding": decoding and ", ".join(f"{key} {value}" for key, value in decoding.items()),
         "Feature": about["feature"],
-        "Head": (f"hidden widths {widths}" if widths else "linear")
-        + (", calibrated" if about["calibrated"] else ", not calibrated"),
+        "Head": head + (", calibrated" if about["calibrated"] else ", not calibrated"),
+        "Needs": ", ".join(f"the {own['kind']} {own['class_path']}" for own in about["custom"]),
         "Threshold": f"{about['threshold']:.3f}",
         "Policy": about["policy"] and guard.policy_text(about["policy"]),
         "Data": scores and scores.get("data"),

@@ -23,7 +23,7 @@ BAR_WIDTH = 50
 
 def print_result(metrics: Json, console: Console) -> None:
     """The verdict, and the one table that it rests on. The rest is in the report."""
-    _print_verdicts(verdict_text(metrics), console)
+    _print_verdicts(verdict_text(metrics, brief=True), console)
     table = tables.baseline_table(metrics)
     if "actions" in metrics:
         table = actions.policy_table(metrics["actions"])

@@ -3,6 +3,7 @@
 A verdict is derived from the figures each time, so an older result is worded by today's rules.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,6 +38,8 @@ class Verdict:
     kind: Kind | None
     """None where nothing is claimed, and figures are only stated."""
     sentences: list[str]
+    details: Sequence[str] = ()
+    """Further evidence, which a terminal leaves to the report."""
 
     @property
     def label(self) -> str:
@@ -53,16 +56,13 @@ def verdicts(metrics: Json) -> list[Verdict]:
     return [verdict for verdict in found if verdict.sentences]
 
 
-def verdict_text(metrics: Json) -> dict[str, list[str]]:
+def verdict_text(metrics: Json, brief: bool = False) -> dict[str, list[str]]:
     """The caveats, the verdicts and the advice, as plain sentences under their headings."""
-    return {
-        **({"Read this first.": metrics["caveats"]} if metrics.get("caveats") else {}),
-        **{
-            f"{found.question} {found.label}." if found.kind else found.question: found.sentences
-            for found in verdicts(metrics)
-        },
-        "What should I do?": [advice(metrics)],
-    }
+    text = {"Read this first.": metrics["caveats"]} if metrics.get("caveats") else {}
+    for found in verdicts(metrics):
+        heading = f"{found.question} {found.label}." if found.kind else found.question
+        text[heading] = [*found.sentences, *(() if brief else found.details)]
+    return text | {"What should I do?": [advice(metrics)]}
 
 
 def advice(metrics: Json) -> str:
@@ -100,23 +100,20 @@ def advice(metrics: Json) -> str:
 
 def _of_probe(metrics: Json) -> Verdict:
     """Cross-validation has more rows and so decides, but the saved probe's own figure follows."""
-    result, sentences = leading(metrics, "auroc")[1], [_against_baseline(metrics)]
+    result = leading(metrics, "auroc")[1]
+    conclusion, sentences, details = _conclusion(result), [_against_baseline(result)], []
     if result is not metrics:
-        sentences = [
-            f"Over {result['folds']} folds, each with its own probe: {_against_baseline(result)}",
-            f"The saved probe, on the test split: {sentences[0]}",
-        ]
-    conclusion = _conclusion(result)
+        sentences[0] += f" These are pooled over {result['folds']} folds."
+        details.append(f"The saved probe, on the test split: {_against_baseline(metrics)}")
     if mean := result.get("by_category", {}).get("average"):
-        within = f"Within categories: {mean['verdict']}"
-        # A lead that is gone within categories may come from telling the categories apart.
+        details.append(f"Within categories: {mean['verdict']}")
         if conclusion == "better" and mean["conclusion"] != "better":
-            sentences.insert(0, f"{within} What follows pools the categories.")
-        else:
-            sentences.append(within)
+            sentences.insert(
+                0, "Its lead is shown on all rows together, but not within categories."
+            )
     kinds: dict[str, Kind] = {"better": "gain", "too_few": "too_few"}
     question = "Does the probe find wrong answers better than simpler scores?"
-    return Verdict(question, kinds.get(conclusion, "no_gain"), sentences)
+    return Verdict(question, kinds.get(conclusion, "no_gain"), sentences, details)
 
 
 def _against_baseline(result: Json) -> str:

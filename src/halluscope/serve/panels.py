@@ -101,4 +101,6 @@ class Exchange:
     def risk(self) -> float | None:
         """The one that the guard goes by: the forecast, or else that of the unguarded answer."""
         guarded, plain = self.panels
-        return guarded.forecast.risk if guarded.forecast else plain.done and plain.done.reply.risk
+        if guarded.forecast:
+            return guarded.forecast.risk
+        return plain.done.reply.risk if plain.done else None

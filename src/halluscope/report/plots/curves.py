@@ -81,8 +81,8 @@ def _classes(
 def _ring(axes: Axes, across: np.ndarray, up: np.ndarray, threshold: float | None) -> None:
     """At the means of two masks."""
     if threshold is not None and len(across) and len(up):
-        style = {"color": COLOURS[1], "fillstyle": "none", "ms": 11, "mew": 2, "clip_on": False}
-        axes.plot(across.mean(), up.mean(), "o", label=f"threshold {threshold:.3f}", **style)
+        (ring,) = axes.plot(across.mean(), up.mean(), "o", label=f"threshold {threshold:.3f}")
+        ring.set(color=COLOURS[1], fillstyle="none", ms=11, mew=2, clip_on=False)
         axes.legend(frameon=False, fontsize=9, markerscale=0.7, handletextpad=0.2)
 
 

@@ -119,9 +119,9 @@ def coverage_plot(steering: Json) -> Figure:
         axes.plot([0, untouched["coverage"]], level, ":", color=GREY, label="refusing at random")
     for (name, arm), marker in zip(arms.items(), cycle(MARKERS)):
         if point := arm["answers"]:
+            (drawn,) = axes.plot(point["coverage"], point["wrong"], marker, label=arm_title(name))
             # Hollow, since arms often coincide.
-            style = {"color": next(colours), "fillstyle": "none", "ms": 8, "mew": 1.8}
-            axes.plot(point["coverage"], point["wrong"], marker, label=arm_title(name), **style)
+            drawn.set(color=next(colours), fillstyle="none", ms=8, mew=1.8)
     axes.set(xlabel="Share of questions answered", ylabel="Share of those answers wrong")
     axes.set_title(f"The guard's risk and coverage (n = {arms['untouched']['n']:,})", fontsize=10)
     return with_legend(figure)
