@@ -129,6 +129,7 @@ def test_a_checkpoint_names_the_parts_that_it_needs(saved, llm, tmp_path, capsys
     with pytest.raises(hs.HalluscopeError, match="needs the head"):
         hs.Probe.load(path).risk(features)
     assert main(["info", str(path)]) == 0
+    assert f"the head {MODULE}.Gated" in capsys.readouterr().out
     hs.Probe.load(path).select().save(tmp_path / "copy.ckpt")
     scores = hs.load(tmp_path / "copy.ckpt", model=llm, custom=[Gated, pooling]).score(
         features.rows[:4]

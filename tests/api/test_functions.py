@@ -36,7 +36,16 @@ def test_every_form_of_data_gives_the_same_rows(tmp_path):
     ]
     for form in forms:
         pd.testing.assert_frame_equal(halluscope.read(form), expected)
+    assert list(halluscope.read(pd.DataFrame(rows).set_index("group")).group) == ["g0"] * 4
     assert halluscope.read(pd.Series(QUESTIONS, index=[7, 8, 9])).question[8] == QUESTIONS[1]
+
+
+@pytest.mark.parametrize("form", ["documents", "completions"])
+def test_texts_in_memory_serve_the_formats_that_make_their_own_rows(form, tmp_path):
+    text = "The city of Lima was founded in {} by Francisco Pizarro on the coast of Peru. "
+    rows = [{"text": text.format(1500 + n) + "It has 10 million people today."} for n in range(3)]
+    from_file = halluscope.read(write_lines(tmp_path / "texts.jsonl", rows), format=form)
+    assert list(halluscope.read(rows, format=form).question) == list(from_file.question)
 
 
 def test_a_data_sets_images_are_read_from_memory(tmp_path, monkeypatch):
@@ -106,6 +115,7 @@ def test_the_functions_give_what_a_run_on_the_same_frame_and_model_gives(ran, pr
     (stored, out), result = ran, halluscope.evaluate(probe, features)
     assert stored == json.loads((out / "metrics.json").read_bytes())
     assert result.keys() == stored.keys()
+    assert "`folds=5`" in result._repr_html_()
     pd.testing.assert_frame_equal(result.to_pandas(), stored.to_pandas())
     ours = result.predictions.reset_index(drop=True)
     pd.testing.assert_frame_equal(ours, stored.predictions, atol=1e-4)

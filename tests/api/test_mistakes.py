@@ -25,6 +25,7 @@ ROW = {"question": "Who?", "response": "Ada"}
         (lambda: hs.read([ROW], hub_splitt="a"), "takes no 'hub_splitt'"),
         (lambda: hs.read([ROW], limit=0), "`read(limit=...)` is 0"),
         (lambda: hs.read(ROW), "[row]"),
+        (lambda: hs.read("Who wrote it? " * 30), "put it in a list"),
         (
             lambda: hs.read(pd.DataFrame({"question": ["Who?", None]})),
             "row 1: the question is empty",

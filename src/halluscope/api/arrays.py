@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -79,9 +78,9 @@ class Features(Mapping[str, Any]):
             named = arrays if isinstance(arrays, Mapping) else {"features": arrays}
             self._made = _adding(Extracted(), named, self._rows)
 
-    @cached_property
+    @property
     def rows(self) -> pd.DataFrame:
-        """The rows, in the order of the arrays. Changing this copy changes nothing else."""
+        """A copy of the rows, in the order of the arrays."""
         return self._rows.to_pandas()
 
     @property
@@ -104,6 +103,9 @@ class Features(Mapping[str, Any]):
             if is_per_token(resolved)
             else np.hstack(parts)
         )
+
+    # A mapping's own comparison would ask whether whole arrays are true.
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._made.names)
@@ -151,7 +153,12 @@ def extract(
         recipe = yaml.safe_load(find_recipe("qa").read_bytes())
         features = [*recipe["features"]["candidates"], *(f"{name}@3L/4" for name in own)]
     examples = list(rows.examples)
-    names = checks.resolve([features] if isinstance(features, str) else features, llm, examples)
+    names = [features] if isinstance(features, str) or callable(features) else list(features)
+    if not all(isinstance(name, str) for name in names):
+        raise HalluscopeError(
+            "`features` takes names. Give a function as `poolings=[mine]`, and name mine@3L/4."
+        )
+    names = checks.resolve(names, llm, examples)
     if unused := own.keys() - custom_poolings(names):
         name = unused.pop()
         raise HalluscopeError(f"None of `features` uses the pooling {name}. Add {name}@3L/4, say.")

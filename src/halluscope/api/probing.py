@@ -79,7 +79,8 @@ def evaluate(
         features: Those that it was fitted on, whose test split is then used, or those of other
             labelled rows. Of these it is tested on all that it has not seen.
         baselines: Functions of your own from a row's dict to a number, as a list or as a dict by
-            name. Whether a high number means a high risk is decided on the training rows.
+            name. Whether a high number means a high risk is decided on the training rows. For
+            the baselines that run a model, use `run`.
         folds: Add grouped cross-validation, which trains a probe with the same settings in each
             fold, makes every choice inside it, and tests every row.
         seed: It decides the folds, their training and the bootstrap.

@@ -9,6 +9,7 @@ import pandas as pd
 import yaml
 from rich.console import Console
 
+from halluscope.calls import KEYWORD, OVERRIDE, for_python, public
 from halluscope.pipeline.folder.record import read_metrics
 from halluscope.report.fragments import result_html
 from halluscope.report.marked import Scored
@@ -17,6 +18,7 @@ from halluscope.report.terminal import print_result, print_table
 from halluscope.storage import read_jsonl
 
 TEXT_WIDTH = 100
+PLACES = {"": OVERRIDE, "folds": KEYWORD}
 
 
 class Result(dict[str, Any]):
@@ -60,6 +62,7 @@ class Result(dict[str, Any]):
             .astype(dict.fromkeys(("auroc", "low", "high"), float))
         )
 
+    @public(PLACES)
     def __repr__(self) -> str:
         console = Console(
             file=(text := StringIO()), width=TEXT_WIDTH, force_jupyter=False, color_system=None
@@ -67,17 +70,21 @@ class Result(dict[str, Any]):
         print_result(self, console)
         if (features := candidate_table(self)).rows:
             print_table(features, console)
-        return text.getvalue().strip("\n")
+        return for_python(text.getvalue().strip("\n"))
 
+    @public(PLACES)
     def _repr_html_(self) -> str:
+        return for_python(result_html(self, self._scored()))
+
+    def _scored(self) -> Scored | None:
         if (rows := self.predictions).empty:
-            return result_html(self)
+            return None
         risks = (
             rows["fold_risk"] if "fold_risk" in rows else rows["risk"].where(rows.split == "test")
         )
         tested = risks.notna() & rows["hallucinated"].notna()
         labels = rows["hallucinated"][tested].to_numpy(int)
-        return result_html(self, Scored((), labels, risks[tested].to_numpy(float)))
+        return Scored((), labels, risks[tested].to_numpy(float))
 
 
 def stored_result(metrics: Mapping[str, Any], folder: Path) -> Result:

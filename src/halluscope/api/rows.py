@@ -1,6 +1,8 @@
 """Reading, answering and labelling rows. Each step gives a DataFrame that the next one takes."""
 
 import logging
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -176,6 +178,11 @@ def label(
 
 
 def source_of(data: Data) -> str:
+    is_prose = isinstance(data, str) and " " in data and not re.search(r"/|\.\w+$", data)
+    if is_prose and not os.path.lexists(str(data)):
+        raise HalluscopeError(
+            f"There is no file {data!r:.80}. To give a question, put it in a list."
+        )
     if isinstance(data, str | Path):
         return str(data)
     return GivenRows.of(Custom.of(data).function() if callable(data) else data)

@@ -91,7 +91,7 @@ def load_examples(
     """The examples of a run, in the order of their source, with any unread columns if wanted."""
     if reader := settings.reader:
         given = reader.function(settings.source) if settings.source else reader.function()
-        settings = replace(settings, source=GivenRows.of(given, f"the rows of {reader.name}"))
+        settings = replace(settings, source=GivenRows.of(given, f"the data from {reader.name}"))
     examples = READERS[settings.format](settings, seed)
     if not keep_other:
         examples = (replace(row, other={}) if row.other else row for row in examples)

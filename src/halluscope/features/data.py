@@ -82,9 +82,7 @@ class FeatureData(LightningDataModule):
     @property
     def table(self) -> FeatureTable:
         if self._table is None:
-            raise RuntimeError(
-                "FeatureData has no table yet: the extraction callback gives it one."
-            )
+            raise RuntimeError("The data module has no rows before its `setup` and the extraction.")
         return self._table
 
     def use(self, table: FeatureTable) -> "FeatureData":

@@ -90,7 +90,9 @@ def load(
     probe = with_parts(opened.select(feature), custom)
     probe.parts.require([probe.feature])
     for name in by_name(custom).keys() - {name for _, name in opened.parts.needed}:
-        logger.warning("The probe was trained with no head or pooling called %s.", name)
+        logger.warning(
+            "This checkpoint needs no head or pooling called %s, so it is not used.", name
+        )
     trained_on = provenance_of(probe)
     like = ModelSettings(device=device, device_map=device_map, trust_remote_code=trust_remote_code)
     helpers = Helpers.of(escalate_to, escalate_url, retrieve_from, action_timeout, like)

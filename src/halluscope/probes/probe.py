@@ -67,12 +67,12 @@ class Probe(BankModule):
         threshold: float | Literal["balanced"] = 0.5,
     ):
         super().__init__()
-        self.save_hyperparameters(logger=False)
         if not isinstance(head, str):
             self.parts = self.parts.trained_with(HEAD, [Custom.of(head)])
-            self.hparams["head"] = head = "custom"  # type: ignore[assignment]
+            head = "custom"  # type: ignore[assignment]
             if widths is not None or dropout is not None:
                 raise HalluscopeError("A head of your own takes no --model.widths or dropout.")
+        self.save_hyperparameters(logger=False)
         for name, allowed, valid in [
             ("head", "linear, mind, halp, token, fallback or your own", head in HEADS),
             ("widths", "at least 1", all(width > 0 for width in widths or ())),

@@ -13,6 +13,7 @@ from babel.core import get_global
 
 from halluscope.data.columns import plain_name
 from halluscope.data.files.headers import PlacedRow
+from halluscope.data.files.memory import GivenRows
 from halluscope.data.files.tables import is_hub_id, read_placed_rows
 from halluscope.data.sentences import split_sentences
 from halluscope.errors import HalluscopeError
@@ -80,6 +81,8 @@ def read_articles(
     hub_split: str | None = None,
 ) -> Iterator[Article]:
     """Files are read in order. A hub set, too long to read to its end, is shuffled by `seed`."""
+    if isinstance(source, GivenRows):
+        return _table_articles(read_placed_rows(source, key_column="text"), source)
     if is_hub_id(source):
         if source == WIKIPEDIA:
             hub_config = hub_config or f"{WIKIPEDIA_SNAPSHOT}.{language}"

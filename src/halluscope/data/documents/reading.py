@@ -13,6 +13,7 @@ from halluscope.data.benchmarks.articles import TABLE_SUFFIXES, data_files, lang
 from halluscope.data.benchmarks.ragtruth import is_ragtruth, read_ragtruth
 from halluscope.data.columns import missing_column
 from halluscope.data.documents.claims import parse_record
+from halluscope.data.files.memory import GivenRows
 from halluscope.data.files.tables import is_hub_id, read_placed_rows
 from halluscope.data.record import Example
 from halluscope.data.sentences import sentence_ends
@@ -62,7 +63,7 @@ def read_documents(
 def _documents(
     source: str, columns: Mapping[str, str], hub_config: str | None, hub_split: str | None
 ) -> Iterator[Example]:
-    if is_hub_id(source):
+    if isinstance(source, GivenRows) or is_hub_id(source):
         yield from _table(source, columns, hub_config, hub_split)
     elif is_ragtruth(source):
         for row in read_ragtruth(source):

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from halluscope.data.columns import FIELDS
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 
-GIVEN = "the rows given in Python"
+GIVEN = "the data given in Python"
 
 
 class GivenRows(str):
@@ -36,6 +37,9 @@ def raw_rows(data: Any) -> Iterable[Any]:
         if data.columns.has_duplicates:
             twice = data.columns[data.columns.duplicated()][0]
             raise HalluscopeError(f"The table has two columns called {twice!r}. Rename one.")
+        # An index called `id` or `group` is that field.
+        levels = [name for name in data.index.names if name in FIELDS and name not in data]
+        data = data.assign(**{name: data.index.get_level_values(name) for name in levels})
         # Iterating over a table would give its column names as the questions.
         return data.to_dict("records")
     if hasattr(data, "with_format"):

@@ -53,7 +53,7 @@ def data_name(settings: ExampleSettings) -> str:
     """Without the folders of a file, since a checkpoint carries this to other machines."""
     if settings.source is None:
         reader = settings.reader
-        return f"the rows of {reader.name}" if reader else f"the {settings.format} data"
+        return f"the data from {reader.name}" if reader else f"the {settings.format} data"
     if settings.source == "facts":
         return "the built-in city questions"
     path = Path(settings.source)

@@ -32,6 +32,8 @@ HISTORY_BYTES = 2 * 2**30
 # Where batches cannot be joined, a few requests wait up to this many steps for company.
 STEPS_BETWEEN_BATCHES = 8
 STEPS_BETWEEN_RELEASES = 32
+# For progress bars alone: a generated token takes about as long as this many of a prompt.
+DECODING_COST = 8
 
 
 class Scheduler:
@@ -57,8 +59,12 @@ class Scheduler:
 
     @property
     def in_progress(self) -> float:
-        """The sum of the running requests' shares of their tokens that have been computed."""
-        return sum(state.computed / state.max_length for state in self._running.values())
+        """The sum of each running request's share of the work that it can come to."""
+
+        def work(state: RequestState, tokens: int) -> int:
+            return tokens + (DECODING_COST - 1) * max(tokens - state.input_length, 0)
+
+        return sum(work(s, s.computed) / work(s, s.max_length) for s in self._running.values())
 
     def add(self, request: Request) -> None:
         if self.model.tower is None and any(tap.reads_image for tap in request.taps):
