@@ -104,7 +104,8 @@ def _actions(metrics: Json) -> Section | None:
         return None
     introduction = (
         "Each line spends one action on more and more of the questions, from none to all. An "
-        "action's gate picks those where it is most likely to help. Upper left is better."
+        "action's gate picks those where it is most likely to help. It pays for what it reads, so "
+        "its line can end to the right of always acting. Upper left is better."
     )
     if found["budget"] is not None:
         introduction += f" The guard was tuned to act on at most {found['budget']:.0%}."

@@ -41,7 +41,7 @@ def runs_table(runs: Json) -> Table:
     for title, run in runs.items():
         figures = [run["figures"].get(name, {}) for name in names]
         table.add(title, *(figure.get("auroc") for figure in figures))
-        table.add("which is", *(figure.get("of") for figure in figures))
+        table.add("scored by", *(figure.get("of") for figure in figures))
     table.caption = " ".join(
         f"{title}: {run['model'] or 'imported features'}, {run['scope']}, "
         f"n = {run['figures']['probe']['auroc']['n']:,}."

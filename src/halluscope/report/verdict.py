@@ -68,7 +68,10 @@ def verdict_text(metrics: Json, brief: bool = False) -> dict[str, list[str]]:
 def advice(metrics: Json) -> str:
     result, steering = leading(metrics, "auroc")[1], metrics.get("steering")
     conclusion = _conclusion(result)
-    more = "more rows" if "cross_validated" in metrics else "more rows, or with --folds 5"
+    # Folds test neither a guard nor a probe that was trained elsewhere.
+    is_plain = not {"cross_validated", "steering", "actions"} & metrics.keys()
+    can_fold = is_plain and metrics.get("splits", {}).get("train")
+    more = "more rows, or with --folds 5" if can_fold else "more rows"
     if conclusion == "too_few":
         return f"Do not rely on it yet. Run it on {more}."
     if _side(result["auroc"], CHANCE) != "better":

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# Okabe and Ito's colour-blind-safe palette. Markers differ too, for grey print.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+# Okabe and Ito's colour-blind-safe palette, with a lighter blue that shows on a dark page.
+# Markers differ too, for grey print.
+COLOURS = ("#1F86C8", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "osD^vPX"
 GREY = "#888888"
 # In inches. A wider figure's text would be too small to read on a phone.

@@ -98,6 +98,8 @@ def runs_plot(runs: Json) -> Figure:
         heights = np.arange(len(runs)) + (place + 1) / (len(names) + 1) - 0.5
         axes.hlines(heights, low, high, color=colour)
         axes.plot(value, heights, marker, color=colour, label=name)
+    for below in range(1, len(runs)):
+        axes.axhline(below - 0.5, color=GREY, linewidth=0.4)
     axes.axvline(CHANCE, color=GREY, linestyle=":", label="chance")
     axes.set_yticks(range(len(runs)), [fill(name, 16) for name in runs], **as_typed())
     axes.set(xlabel="AUROC, with 95% interval", ylim=(len(runs) - 0.5, -0.5))
