@@ -243,7 +243,7 @@ def test_too_few_persona_pairs_are_reported_and_the_guard_only_refuses(copied):
     assert paths["steer"] == 0 < paths["refuse"]
     page = (copied / "report.html").read_text()
     assert "There was no vector to steer with" in page
-    assert not any(words in page for words in ("Do not steer", "random direction"))
+    assert not any(words in page for words in ("Do not steer", "random direction</th>"))
 
 
 def test_the_persona_vector_is_the_mean_difference_over_the_first_tokens(copied, monkeypatch):

@@ -45,7 +45,7 @@ def score(arguments: Sequence[str]) -> None:
 
 
 def ask(arguments: Sequence[str]) -> None:
-    """Answer a question, or with --data each row of a file, and colour the answer by its risk."""
+    """Answer a question, or with --data each row of a file, and give the risk of the answer."""
     parser = probe_parser("ask", ask.__doc__)
     # An optional positional argument could not come after a flag, so there are two forms.
     has_data = any(argument.partition("=")[0] == "--data" for argument in arguments)

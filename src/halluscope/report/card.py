@@ -37,7 +37,8 @@ def stored_scores(metrics: Json, of_guard: bool) -> dict[str, Any]:
         scores["arms"] = {name: _only(arm, KEPT_OF_ARMS) for name, arm in steering["arms"].items()}
         scores["steering"] = _only(steering, ("steering_alone", "steering_minus", "tried"))
     if of_guard and "actions" in metrics:
-        scores["actions"] = metrics["actions"]
+        # A note may quote a failure, and so name an endpoint.
+        scores["actions"] = _only(metrics["actions"], ("n", "price", "never", "policy", "tried"))
     return scores
 
 
