@@ -1,12 +1,16 @@
 """Image files, read as a person sees them and checked before any model loads."""
 
+import base64
+import hashlib
 import logging
+import os
 import struct
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -15,6 +19,7 @@ from tqdm import tqdm
 from halluscope.calls import current_call
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
+from halluscope.storage import replacing
 
 logger = logging.getLogger(__name__)
 
@@ -137,3 +142,24 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     if "transparency" in image.info:
         gray[values == image.info["transparency"]] = 255
     return Image.fromarray(gray.round().astype(np.uint8))
+
+
+def cached_image(given: str | Image.Image) -> str:
+    """Later stages take a path, so a `data:` URL or an image in memory is saved by its digest."""
+    if isinstance(given, str):
+        try:
+            content = base64.b64decode(given.partition(";base64,")[2])
+        except ValueError:
+            raise HalluscopeError("holds an image that is not valid base64.") from None
+    else:
+        upright, png = ImageOps.exif_transpose(given), BytesIO()
+        upright.convert("RGBA" if given.has_transparency_data else "RGB").save(png, "PNG")
+        content = png.getvalue()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+    path = cache / "halluscope" / "images" / hashlib.sha256(content).hexdigest()
+    if not path.exists():
+        if fault := image_fault(content):
+            raise HalluscopeError(f"holds a broken image. {fault}")
+        with replacing(path) as draft:
+            draft.write_bytes(content)
+    return str(path)

@@ -1,29 +1,23 @@
 """One cell's value as the type that a field needs. Errors finish a sentence about the column."""
 
 import ast
-import base64
-import hashlib
 import json
 import math
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from PIL.Image import Image
-from PIL.ImageOps import exif_transpose
 
 from halluscope.data.columns import plain_name
-from halluscope.data.images import image_fault
+from halluscope.data.images import cached_image
 from halluscope.data.record import SPLITS, Split
 from halluscope.errors import HalluscopeError
-from halluscope.storage import replacing
 
 MAX_FIELD_CHARACTERS = 1_000_000
 MAX_ANSWERS = 10_000
@@ -272,36 +266,13 @@ def to_image_path(value: Any, folder: Path) -> str | None:
         value = value.get("path")
     if value is None:
         return None
-    if isinstance(value, str) and value.startswith("data:"):
-        return _cached_image(_from_url(value))
-    if isinstance(value, Image):
-        upright, png = exif_transpose(value), BytesIO()
-        upright.convert("RGBA" if value.has_transparency_data else "RGB").save(png, "PNG")
-        return _cached_image(png.getvalue())
+    if isinstance(value, Image) or (isinstance(value, str) and value.startswith("data:")):
+        return cached_image(value)
     if not isinstance(value, str | Path) or re.search("^https?://|\0", str(value)):
         raise HalluscopeError("must be the path of a file. Save the image and give its path.")
     # Not normalised, because a file's name must match byte for byte.
     name = to_exact_text(value).strip().removeprefix("file://").replace("\\", "/")
     return str((folder / name).resolve()) if name else None
-
-
-def _from_url(url: str) -> bytes:
-    try:
-        return base64.b64decode(url.partition(";base64,")[2])
-    except ValueError:
-        raise HalluscopeError("holds an image that is not valid base64.") from None
-
-
-def _cached_image(content: bytes) -> str:
-    """Later stages take a path, so an image in a log or in memory is saved under its digest."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    path = cache / "halluscope" / "images" / hashlib.sha256(content).hexdigest()
-    if not path.exists():
-        if fault := image_fault(content):
-            raise HalluscopeError(f"holds a broken image. {fault}")
-        with replacing(path) as draft:
-            draft.write_bytes(content)
-    return str(path)
 
 
 def to_tags(value: Any) -> dict[str, str]:
