@@ -10,7 +10,7 @@ from halluscope import Probe
 from halluscope.evaluation.summary import summarise
 from halluscope.report import guard
 from halluscope.report.card import card_tables, card_verdicts, describe, result_of, stored_scores
-from halluscope.report.fragments import verdict_html
+from halluscope.report.fragments import result_html
 from halluscope.report.terminal import print_result
 from halluscope.report.verdict import advice, verdict_text, verdicts
 from tests.report.results import actions, steering
@@ -40,7 +40,7 @@ def test_each_verdict_on_steering_is_the_same_in_the_terminal_the_page_and_the_c
     print_result(metrics, console := Console(file=StringIO(), width=10_000))
     about = {"scores": stored_scores(metrics, True), "policy": metrics["steering"]["policy"]}
     assert text in " ".join(console.file.getvalue().split())
-    assert text in Markup(verdict_html(metrics)).striptags()
+    assert text in Markup(result_html(metrics)).striptags()
     assert text in map(" ".join, card_verdicts(about | {"promise": None}).values())
     # An arm that treated no row is not shown as a tie.
     shown = [row[0] for row in guard.effect_table(metrics).rows]

@@ -1,23 +1,17 @@
 """Pieces of HTML from plain data, for the pages and for notebooks. Every text is escaped."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from halluscope.data.record import Example
-from halluscope.live.events import Reply, RiskWarning, Score
+from halluscope.live.events import Reply, Score
 from halluscope.report import answer, studies, tables, verdict
 from halluscope.report.marked import BANDS, MarkedAnswer, Scored, colour_of
 from halluscope.report.plots.curves import roc_plot
 from halluscope.report.plots.figures import inline_svg
-from halluscope.report.tables import Json, Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from halluscope.report.tables import Json
 
 LISTED_SCORES = 10
 
@@ -50,24 +44,6 @@ def result_html(metrics: Json, scored: Scored | None = None) -> str:
         figure = roc_plot(scored.labels, scored.risks, metrics.get("threshold"))
         parts.append(inline_svg(figure, "ROC curve"))
     return _styled(*parts)
-
-
-def verdict_html(metrics: Json) -> str:
-    return _styled(_part("verdict", metrics))
-
-
-def table_html(table: Table) -> str:
-    return _styled(_part("tables", [table]))
-
-
-def figure_html(figure: Figure) -> str:
-    return _styled(inline_svg(figure, figure.axes[0].get_title()))
-
-
-def answer_html(
-    marked: MarkedAnswer, threshold: float | None = None, warnings: Sequence[RiskWarning] = ()
-) -> str:
-    return _styled(_part("scored", marked, threshold, warnings))
 
 
 def reply_html(reply: Reply, threshold: float | None = None) -> str:
