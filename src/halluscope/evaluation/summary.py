@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation import statistics
 from halluscope.evaluation.calibration import calibration_error
-from halluscope.evaluation.intervals import Estimate, Resampled, bootstrap
+from halluscope.evaluation.intervals import Estimate, Resampled, Statistic, bootstrap
 from halluscope.evaluation.verdict import conclude, shortage
 
 NO_VALUE = "(none)"
@@ -89,7 +89,8 @@ def operating_points(
     others: Iterable[float] = THRESHOLDS,
 ) -> list[dict[str, Any]]:
     """What flagging above the probe's `own` threshold, and above each of the `others`, would do."""
-    positive, shares = np.asarray(labels, dtype=bool), {}
+    positive = np.asarray(labels, dtype=bool)
+    shares: dict[tuple[float, str], Statistic] = {}
     points: dict[float, Any] = {cut: {"threshold": cut} for cut in sorted({*others, own})}
     for cut in points:
         flags = np.asarray(risks) > cut
