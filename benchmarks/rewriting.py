@@ -10,6 +10,7 @@ import argparse
 import json
 import re
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ PROMPT = (
     "official language."
 )
 TOPICS = {"capital": "The capital of", "currency": "The currency of", "language": "The official"}
-MAX_TOKENS = 64
+MAX_TOKENS = 80
 
 
 def countries():
@@ -61,13 +62,15 @@ def replies(detector, questions):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checkpoint", default="general")
+    parser.add_argument("--dtype")
     parser.add_argument("--limit", type=int)
     parser.add_argument("--answers", type=Path, help="a file in which to keep the answers")
     options = parser.parse_args()
     facts = dict(list(countries().items())[: options.limit])
     questions = [PROMPT.format(name) for name in facts]
-    plain = replies(detector := halluscope.load(options.checkpoint), questions)
-    rewritten = replies(halluscope.load(options.checkpoint, actions="rewrite"), questions)
+    load = partial(halluscope.load, options.checkpoint, dtype=options.dtype)
+    plain = replies(detector := load(), questions)
+    rewritten = replies(load(actions="rewrite"), questions)
 
     def passed(reply):
         risky = (n for n, own in enumerate(reply.sentences) if own.risk > detector.threshold)
