@@ -50,5 +50,5 @@ class Policy(Gate):
         if stored["vectors"]:
             vector = SteeringVector(stored["vectors"], stored["passes"], stored["whole_prompt"])
         plain = {name: stored[name] for name in _STORED}
-        rules = {name: tuple(map(Rule.from_dict, stored.get(name, ()))) for name in _RULES}
-        return cls(vector, **plain, **rules)
+        rules, tried = (tuple(map(Rule.from_dict, stored.get(name, ()))) for name in _RULES)
+        return cls(vector, **plain, rules=rules, tried=tried)

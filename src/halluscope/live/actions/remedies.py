@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 from halluscope.data.record import Example
 from halluscope.engine.steering import NEVER, Gate, Steering
@@ -44,8 +45,7 @@ class Remedies:
         policy = probe.policy or Policy()
         known = {rule.action: rule for rule in (*policy.tried, *policy.rules)}
         if names is None:
-            names = [rule.action for rule in policy.rules]
-            names += [name for name in helpers.actions if name not in names]
+            names = list(dict.fromkeys([*(rule.action for rule in policy.rules), *helpers.actions]))
         else:
             names = action_names(names)
             check_actions(names, helpers, probe.prompt_only)
@@ -54,7 +54,7 @@ class Remedies:
             policy = _limited(policy, names, threshold)
             # A guard of one steering threshold steers in the engine, within the first request.
             names = [name for name in names if name != "steer" or name in known]
-        changes = {name: count for name, count in counts.items() if count is not None}
+        changes: dict[str, Any] = {name: own for name, own in counts.items() if own is not None}
         rules = (known.get(own) or Rule(own) for name in names for own in REMEDIES if own == name)
         return cls(tuple(replace(rule, **changes) for rule in rules), policy, helpers)
 

@@ -140,8 +140,8 @@ class Endpoint:
                 limit = options.get("max_tokens", openai.omit)
                 completion = create(max_completion_tokens=limit)
             choice, usage = completion.choices[0], completion.usage
-            tokens = usage and int(usage.total_tokens)
-            return Response(choice.message.content, tokens, choice.finish_reason == "length")
+            tokens = int(usage.total_tokens) if usage else None
+            return Response(choice.message.content or "", tokens, choice.finish_reason == "length")
         except openai.APIStatusError as error:
             hint = f" (its key goes in {KEY_VARIABLE})" if error.status_code in (401, 403) else ""
             raise Failure(f"the endpoint answered HTTP {error.status_code}{hint}") from None

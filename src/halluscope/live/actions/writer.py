@@ -66,7 +66,8 @@ class Writer:
         return replace(asked, shared=len(asked.prompt)) if is_shared and not asked.image else asked
 
     def write(self, row: Example, answers: Sequence[Answer]) -> Task[list[Draft]]:
-        by_id, drafts = {answer.request.id: answer for answer in answers}, {}
+        by_id = {answer.request.id: answer for answer in answers}
+        drafts: dict[int, Draft] = {}
         with running(self.engine, [answer.request for answer in answers]) as next_output:
             while len(drafts) < len(answers):
                 output = yield from next_output()
