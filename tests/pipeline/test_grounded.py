@@ -7,6 +7,7 @@ from fastapi.testclient import TestClient
 
 import halluscope
 from halluscope.cli.main import main
+from halluscope.data.rows import to_examples
 from halluscope.live.detector import monitor_of
 from halluscope.serve.app import ServerSettings, create_app
 from halluscope.serve.worker import Worker
@@ -146,7 +147,7 @@ def test_a_sentence_s_live_risk_is_final(detector, monkeypatch):
     }
     (score,) = detector.score([row])
     encoder = monitor_of(detector).encoder
-    script = encoder.encode(halluscope.live.detector._examples([row])[0]).answer
+    script = encoder.encode(to_examples([row])[0]).answer
     monkeypatch.setattr(
         "halluscope.engine.forward.choose",
         lambda logits, _, __, written, ___: logits.new_tensor(

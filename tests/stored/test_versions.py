@@ -126,9 +126,18 @@ def test_a_head_gives_its_risks_from_the_store_and_its_sentences_and_spans(path)
     folder = path.parent
     predicted = json_lines(output("predict", "--config", folder / "config.yaml"))
     assert [line["risk"] for line in predicted] == stored_risks(folder)
-    before = json_lines(folder.with_suffix(".jsonl"))
-    rows = json_lines(folder.with_name("marked.jsonl"))[: len(before)]
-    for score, old in zip(halluscope.load(path).score(rows), before, strict=True):
+    assert_scores(halluscope.load(path), json_lines(folder.with_suffix(".jsonl")))
+
+
+@each("tokens/*/probe.ckpt")
+def test_a_head_that_sees_adjacent_tokens_gives_its_sentences_and_spans(path):
+    detector = halluscope.load(path, model=HERE / "v2/model")
+    assert_scores(detector, json_lines(path.parent.with_name("scores.jsonl")))
+
+
+def assert_scores(detector, before):
+    rows = json_lines(HERE / "v2/heads/marked.jsonl")[: len(before)]
+    for score, old in zip(detector.score(rows), before, strict=True):
         assert score.risk == pytest.approx(old["risk"], abs=1e-4)
         for name in ("sentences", "spans"):
             now = [(own.start, own.end, own.risk) for own in getattr(score, name) or ()]

@@ -17,8 +17,9 @@ from halluscope.probes.coverage import Coverage
 from halluscope.storage import check_format_version, digest
 
 FORMAT_VERSION = 3
-# Only actions and a user's own parts need the latest, so earlier releases still open all else.
-WITHOUT_ACTIONS = 2
+# Only actions, a user's own parts and the token head need the latest, so earlier releases still
+# open all else.
+PLAIN_VERSION = 2
 
 
 @dataclass(frozen=True)

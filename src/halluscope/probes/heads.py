@@ -13,6 +13,8 @@ class Shape:
     widths: tuple[int, ...]
     dropout: float = 0.0
     batch_norm: bool = False
+    adjacent: bool = False
+    """Whether a token-level head sees the tokens before and after each, apart from their mean."""
 
 
 HEADS = {
@@ -20,7 +22,7 @@ HEADS = {
     "mind": Shape((256, 64), dropout=0.5),
     "halp": Shape((512, 256, 128), dropout=0.3, batch_norm=True),
     "fallback": Shape(()),
-    "token": Shape((64,), dropout=0.4),
+    "token": Shape((64,), dropout=0.4, adjacent=True),
     "custom": Shape(()),
 }
 

@@ -17,13 +17,12 @@ from halluscope.custom import Custom, Part, Parts, by_name
 from halluscope.errors import HalluscopeError
 from halluscope.features.data import FeatureBatch
 from halluscope.features.names import columns_of, is_per_token, reads_answer, resolved_in
-from halluscope.probes.checkpoint import FORMAT_VERSION, WITHOUT_ACTIONS, Origin, read_checkpoint
+from halluscope.probes.checkpoint import FORMAT_VERSION, PLAIN_VERSION, Origin, read_checkpoint
 from halluscope.probes.custom_heads import CustomBank
 from halluscope.probes.heads import HEADS, Shape
 from halluscope.probes.locating import find_checkpoint
 from halluscope.probes.parts import HEAD, CustomParts
-from halluscope.probes.token_bank import bank_type
-from halluscope.probes.training import BankModule
+from halluscope.probes.training import BankModule, bank_type
 from halluscope.steering.policy import Policy
 from halluscope.storage import replacing
 
@@ -200,10 +199,14 @@ class Probe(BankModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         has_actions, parts = self.policy and self.policy.tried, self.parts.to_list(self.features)
+        shape = asdict(self.bank.shape)
+        is_plain = not (has_actions or parts or self.bank.shape.adjacent)
+        if is_plain:
+            del shape["adjacent"]
         checkpoint["halluscope"] = {
-            "format_version": FORMAT_VERSION if has_actions or parts else WITHOUT_ACTIONS,
+            "format_version": PLAIN_VERSION if is_plain else FORMAT_VERSION,
             "widths": self.bank.widths,
-            "shape": asdict(self.bank.shape),
+            "shape": shape,
             "origin": self.origin.to_dict(),
         }
         if parts:

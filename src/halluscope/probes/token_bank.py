@@ -1,6 +1,7 @@
 """Token-level heads, calibrated three times: for answers, for sentences and for spans."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -11,18 +12,18 @@ from torch.nn.functional import dropout
 
 from halluscope.evaluation.by_category import f1_threshold
 from halluscope.evaluation.calibration import fit_platt
-from halluscope.features.names import columns_of, is_per_token
+from halluscope.features.names import columns_of
 from halluscope.features.tokens import ANSWER_LENGTHS, SENTENCE_LENGTHS, TOKEN_LABELS
 from halluscope.probes.bank import HeadBank
-from halluscope.probes.custom_heads import CustomBank
-from halluscope.probes.fallback import FallbackBank
 from halluscope.probes.heads import Shape
 from halluscope.probes.token_heads import Logits, TokenHeads, mean_of, sums_of, token_counts
 
 # A few statistics would be drowned by thousands of states. Stored probes depend on these two.
 NARROW, NARROW_GAIN = 24, 4
 COLUMN_DROPOUT = 0.25
-MEAN_PENALTY = 200
+# States are soon learned by heart, and attention carries better to new sources.
+SPREADS = {"token_state": 0.4, "token_state_change": 0.4, "token_lookback": 1.5}
+MEAN_PENALTY = 1000
 # In deviations of a token. A mean that hardly varies in training must not be blown up later.
 MIN_SPREAD = 0.05
 
@@ -55,6 +56,18 @@ class TokenBank(HeadBank):
         return torch.cat(
             [stack.standardized(inputs) @ stack.mean_weight for stack, inputs in pairs]
         )
+
+    @torch.no_grad()
+    def standardize(self, batches: Iterable[Mapping[str, Tensor]]) -> None:
+        """To the deviation that SPREADS gives a column's kind, or else to 1."""
+        first = next(batches := iter(batches))
+        super().standardize(chain([first], batches))
+        spreads = {
+            name: values.new_full((1, *values.shape[1:]), SPREADS.get(name.partition("@")[0], 1))
+            for name, values in first.items()
+        }
+        for stack, spread in zip(self._stacks, self._inputs(spreads), strict=True):
+            stack.scale.div_(spread)
 
     @torch.no_grad()
     def fit_means(self, batches: Iterable[Mapping[str, Tensor]], labels: np.ndarray) -> None:
@@ -131,11 +144,3 @@ class TokenBank(HeadBank):
                 if scaling is self.token_scaling:
                     risks = (scores * slope + intercept).sigmoid().numpy()
                     self.span_threshold[head] = max(f1_threshold(risks, positive) or 0, 0)
-
-
-def bank_type(features: Iterable[str], head: str) -> type[HeadBank]:
-    if head == "fallback":
-        return FallbackBank
-    if head == "custom":
-        return CustomBank
-    return TokenBank if any(map(is_per_token, features)) else HeadBank

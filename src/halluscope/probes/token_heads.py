@@ -43,7 +43,8 @@ class TokenHeads(StackedHeads):
     def __init__(self, count: int, input_width: int, shape: Shape):
         super().__init__(count, input_width, shape)
         width = shape.widths[-1]
-        self.context = layers_of(count, (3 * width, width), shape)
+        self._shifts = (1, -1) if shape.adjacent else ()
+        self.context = layers_of(count, ((3 + len(self._shifts)) * width, width), shape)
         self.register_buffer("mean_weight", torch.zeros(count, input_width, 1))
         torch.nn.init.constant_(self.output.bias, START_LOGIT)
 
@@ -56,7 +57,8 @@ class TokenHeads(StackedHeads):
         means = mean_of(inputs @ self.mean_weight, counts)[..., 0]
         own = self.hidden(inputs.mul_(gains.index_select(1, answer)))
         whole = sums_of(own, lengths) / lengths.clamp(min=1)[:, None]
-        seen = torch.cat([own, _near(own, sentence), whole[:, sentence]], dim=-1)
+        adjacent = (_shifted(own, sentence, shift) for shift in self._shifts)
+        seen = torch.cat([own, _near(own, sentence), whole[:, sentence], *adjacent], dim=-1)
         tokens = self.output(self.context(seen))[..., 0]
         return Logits(
             tokens, any_of(tokens, lengths), _highest(tokens, answer, len(counts)) + means
@@ -92,6 +94,13 @@ def sums_of(values: Tensor, lengths: Tensor) -> Tensor:
     return values.new_zeros(len(values), len(lengths), *values.shape[2:]).index_add(
         1, owner, values
     )
+
+
+def _shifted(values: Tensor, sentence: Tensor, shift: int) -> Tensor:
+    """`values` [heads, tokens, width] of the token so far back, or zero outside the sentence."""
+    # The padding keeps a lone sentence from wrapping round.
+    same = pad(sentence, (0, 1), value=-1).roll(shift)[:-1] == sentence
+    return values.roll(shift, 1) * same[:, None]
 
 
 def _near(values: Tensor, sentence: Tensor) -> Tensor:

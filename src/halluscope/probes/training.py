@@ -1,5 +1,6 @@
 """Lightning's hooks: how a bank of heads is trained, validated and tested."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +12,16 @@ from torch import Tensor
 
 from halluscope.errors import HalluscopeError
 from halluscope.features.data import FeatureBatch, FeatureData
+from halluscope.features.names import is_per_token
 from halluscope.probes.bank import HeadBank
 from halluscope.probes.best_epochs import BestEpochs
 from halluscope.probes.custom_heads import CustomBank, check_custom_head
+from halluscope.probes.fallback import FallbackBank
 from halluscope.probes.heads import HEADS
 from halluscope.probes.loss import LOSSES
 from halluscope.probes.metrics import EpochMetrics
 from halluscope.probes.parts import CustomParts
-from halluscope.probes.token_bank import TokenBank, bank_type
+from halluscope.probes.token_bank import TokenBank
 
 # Where a unit has stopped firing, Adam's mean gradient shrinks by a tenth a step until it is a
 # denormal number, on which many CPUs are ten times slower. So means that are too small to move a
@@ -27,6 +30,14 @@ NEGLIGIBLE_GRADIENT = 1e-30
 STEPS_BETWEEN_FLUSHES = 100
 # For a token-level head: the decay of its wide first layer, and how much faster the rest learns.
 TOKEN_DECAY, LATER_RATE = 0.5, 4
+
+
+def bank_type(features: Iterable[str], head: str) -> type[HeadBank]:
+    if head == "fallback":
+        return FallbackBank
+    if head == "custom":
+        return CustomBank
+    return TokenBank if any(map(is_per_token, features)) else HeadBank
 
 
 class BankModule(LightningModule):
