@@ -9,7 +9,7 @@
 # commands are in docs/performance.md.
 set -euo pipefail
 
-SECTIONS=(quickstart layers labellers questions wikipedia transfer helm images bounds general grounded guard)
+SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded guard)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -35,18 +35,15 @@ labellers() {
     pytest -n0 -qs tests/labels/test_match_cases.py
 }
 
-questions() {
-    run questions qa --data "$DATA/nq-open/NQ-open.dev.jsonl" --limit 1500 --folds 5 \
+transfer() {
+    run questions qa --data "$DATA/nq-open/NQ-open.dev.jsonl" --limit 1500 --llm.dtype bfloat16
+    run sentences mind-en --data "$DATA/wikipedia-en" "${SMALL[@]}" --limit 1000 \
         --llm.dtype bfloat16
+    halluscope transfer "$RUNS"/{quickstart,questions,sentences} --out "$RUNS/transfer"
 }
 
 wikipedia() {
-    run wikipedia mind-en --data "$DATA/wikipedia-en" "${SMALL[@]}" --limit 2000 --folds 5 \
-        --llm.dtype bfloat16
-}
-
-transfer() {
-    halluscope transfer "$RUNS"/{quickstart,questions,wikipedia} --out "$RUNS/transfer"
+    run wikipedia mind-en --data "$DATA/wikipedia-en" --folds 5 --llm.dtype bfloat16
 }
 
 helm() {
