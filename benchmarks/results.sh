@@ -51,7 +51,7 @@ helm() {
 }
 
 images() {
-    run images vqa --data "$DATA/coco/questions.jsonl" --folds 5 --llm.dtype bfloat16
+    run images vqa --data "$DATA/coco/questions.jsonl" --folds 5 --llm.dtype float32
 }
 
 bounds() {

@@ -5,6 +5,7 @@ llm:
   name: HuggingFaceTB/SmolLM2-135M-Instruct
 prompt:
   # Left to itself, the model often names a region and no country, which cannot be graded.
+  # This wording suits only this model. For another, use `halluscope run qa --data facts`.
   template: "{question} Reply in one word."
 generation:
   max_new_tokens: 32

@@ -70,7 +70,7 @@ def free_port():
 
 def run_command(code):
     command, _, target = code.partition(" > ")
-    verb, *words = shlex.split(command)[1:]
+    verb, *words = shlex.split(command.replace("\\\n", ""))[1:]
     with Path(target.strip() or "printed.txt").open("w") as file, redirect_stdout(file):
         assert main([verb, *words, *(QUICK if verb == "run" else ())]) == 0
 
@@ -117,4 +117,4 @@ def test_trying_an_idea_in_a_notebook(follow):
 
 def test_guarding_a_server(follow):
     _, printed = follow("guard-a-server", "guard")
-    assert len(re.findall(r"^\d\.\d\d (pass|steer|refuse) \[", printed, re.M)) == 3
+    assert len(re.findall(r"^\d\.\d\d (pass|steer|refuse) \[", printed, re.M)) == 4
