@@ -12,6 +12,7 @@ theme:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 
+extra_css: [extra.css]
 hooks: [docs/hooks.py]
 exclude_docs: |
   *.py
@@ -30,10 +31,13 @@ plugins:
         python:
           paths: [src]
           options:
+            # Lightning's hooks and the pipeline's own helpers are not for users to call.
+            filters: ["!^_", "!^(setup|teardown|on_.*|head_risks|untrained)$"]
             heading_level: 2
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_heading: true
             show_root_full_path: false
             show_signature_annotations: true
