@@ -58,7 +58,7 @@ def test_the_reference_describes_every_setting_and_the_pages_name_no_other():
 def test_the_readmes_python_and_ask_examples_run(tmp_path, monkeypatch, capsys):
     # A stored probe and its tiny model stand in for the shipped one.
     shutil.copytree(ROOT / "tests/stored/v2/model", tmp_path / "model")
-    shutil.copy(ROOT / "tests/stored/v2/heads/fallback/probe.ckpt", tmp_path / "general")
+    shutil.copy(ROOT / "tests/stored/v2/chat/probe.ckpt", tmp_path / "general")
     monkeypatch.chdir(tmp_path)
     found = {}
     exec(re.search(r"```python\n(.*?)```", README, re.S)[1], found)
@@ -86,8 +86,9 @@ def test_a_shipped_checkpoint_is_small_tested_and_made_by_its_recipe(name):
 
 
 def commands(page):
-    """The walkthroughs' are left out, since they are run in full."""
-    text = "" if page.parent.name == "walkthroughs" else page.read_text("utf-8")
+    """Pages that other tests run in full are left out."""
+    is_run = page.parent.name == "walkthroughs" or page.name == "extending.md"
+    text = "" if is_run else page.read_text("utf-8")
     blocks = "".join(re.findall(r"```bash\n(.*?)```", text, re.S))
     return re.findall(r"\bhalluscope ([^>\n]+)", blocks.replace("\\\n", ""))
 
