@@ -80,8 +80,8 @@ def steering(run, python):
     always = Steering(SteeringVector({layer: vector}, whole_prompt=True), 1.0)
 
     def ours(chosen):
-        lots = extractor.generate(chosen, [], settings, steering=repeat(always))
-        return {row.id: row.response for lot in lots for row in lot.rows}
+        batches = extractor.generate(chosen, [], settings, steering=repeat(always))
+        return {row.id: row.response for batch in batches for row in batch.rows}
 
     ours(rows[:2])
     seconds, texts = clocked(lambda: ours(rows))

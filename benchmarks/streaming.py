@@ -20,7 +20,7 @@ from transformers import GenerationConfig
 from halluscope import Detector, HalluscopeError, Probe, attach
 from halluscope.data.record import Example
 from halluscope.engine.backends.transformers import interception
-from halluscope.engine.backends.transformers.follower import Follower
+from halluscope.engine.backends.transformers.generate_call import GenerateCall
 from halluscope.engine.engine import Engine
 from halluscope.engine.forward import ForwardPass
 from halluscope.engine.request import Request
@@ -182,8 +182,8 @@ def compare_attached(
         with ExitStack() as stack:
             replies = stack.enter_context(attach(probe, model.module, model.tokenizer))
             for name in ("visit", "take_logits", "take_tokens"):
-                stack.enter_context(clocked(Follower, name, "hooks"))
-            stack.enter_context(clocked(Follower, "_run", "last pass"))
+                stack.enter_context(clocked(GenerateCall, name, "hooks"))
+            stack.enter_context(clocked(GenerateCall, "_run", "last pass"))
             stack.enter_context(clocked(interception, "_decode", "followed"))
             stack.enter_context(clocked(type(model.module), "_sample", "loop"))
             seconds, written = generate(count)

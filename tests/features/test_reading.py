@@ -32,11 +32,11 @@ def extractor(family="llama", limit=None, **options):
     return Extractor(PromptEncoder(model, PromptFormat(), limit))
 
 
-def by_row(lots):
+def by_row(batches):
     return {
-        row.id: {name: values[place] for name, values in lot.columns.items()} | {"row": row}
-        for lot in lots
-        for place, row in enumerate(lot.rows)
+        row.id: {name: values[place] for name, values in batch.columns.items()} | {"row": row}
+        for batch in batches
+        for place, row in enumerate(batch.rows)
     }
 
 

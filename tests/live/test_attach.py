@@ -48,7 +48,7 @@ def loaded(feature=JOINED, family="qwen3"):
 
 @pytest.fixture(autouse=True)
 def short_lots(monkeypatch):
-    monkeypatch.setattr("halluscope.engine.backends.transformers.follower.LOT_STEPS", 2)
+    monkeypatch.setattr("halluscope.engine.backends.transformers.generate_call.BUFFER_STEPS", 2)
 
 
 def chat(question, *before):

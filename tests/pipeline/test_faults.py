@@ -33,7 +33,7 @@ import os, sys, threading
 from halluscope.cli.main import main
 from halluscope.pipeline import callbacks
 from halluscope.features import extractor
-callbacks.SECONDS_BETWEEN_SNAPSHOTS, extractor.LOT_ROWS = 0, 16
+callbacks.SECONDS_BETWEEN_SNAPSHOTS, extractor.BUFFER_ROWS = 0, 16
 sync, synced = os.fsync, []
 
 def counted(descriptor):

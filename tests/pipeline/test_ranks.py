@@ -45,7 +45,7 @@ def noted(shard, rows):
 cache.append_rows = noted
 from halluscope.pipeline import callbacks
 from halluscope.features import extractor
-callbacks.SECONDS_BETWEEN_SNAPSHOTS, extractor.LOT_ROWS = 0, 8
+callbacks.SECONDS_BETWEEN_SNAPSHOTS, extractor.BUFFER_ROWS = 0, 8
 sys.exit(main())
 """
 

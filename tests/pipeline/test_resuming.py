@@ -23,7 +23,7 @@ def test_a_run_stopped_at_any_write_resumes_to_the_same_result(
     uninterrupted, tiny_folder, tmp_path, monkeypatch
 ):
     """Every durable write ends in an fsync. One folder is stopped at one after another."""
-    monkeypatch.setattr("halluscope.features.extractor.LOT_ROWS", 16)
+    monkeypatch.setattr("halluscope.features.extractor.BUFFER_ROWS", 16)
     data, expected = uninterrupted
     command, stops = arguments("run", data, tiny_folder, tmp_path / "run", *SMALL_BATCHES), 0
     for allowed in range(1, 100):

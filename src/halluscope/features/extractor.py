@@ -23,10 +23,10 @@ from halluscope.features.reading import Reading, is_change
 from halluscope.features.store import Columns
 from halluscope.models.prompts import PromptEncoder, unanswered
 
-# Rows finish one by one. They are handed on, to be stored, in lots of this age or size.
-LOT_ROWS = 256
-LOT_SECONDS = 10
-LOT_BYTES = 2**28
+# Rows finish one by one. They are handed on, to be stored, in batches of this age or size.
+BUFFER_ROWS = 256
+BUFFER_SECONDS = 10
+BUFFER_BYTES = 2**28
 
 Item = TypeVar("Item")
 Result = TypeVar("Result", covariant=True)
@@ -162,11 +162,11 @@ class Extractor:
         taps: dict[str, Tap],
         answered: Callable[[Example, Output], Example],
     ) -> Iterator[Finished]:
-        def finished(lot: list[tuple[int, Example, Output]]) -> Finished:
-            outputs = [output for _, _, output in lot]
+        def finished(buffer: list[tuple[int, Example, Output]]) -> Finished:
+            outputs = [output for _, _, output in buffer]
             return Finished(
-                [place for place, _, _ in lot],
-                [answered(row, output) for _, row, output in lot],
+                [place for place, _, _ in buffer],
+                [answered(row, output) for _, row, output in buffer],
                 [output.logprobs for output in outputs],
                 [output.entropies for output in outputs],
                 {
@@ -177,15 +177,19 @@ class Extractor:
                 },
             )
 
-        lot, size, began = [], 0, time.monotonic()
+        buffer, size, began = [], 0, time.monotonic()
         for result in results:
-            lot.append(result)
+            buffer.append(result)
             size += sum(values.nbytes for values in result[2].token_features.values())
-            if len(lot) >= LOT_ROWS or size > LOT_BYTES or time.monotonic() - began > LOT_SECONDS:
-                yield finished(lot)
-                lot, size, began = [], 0, time.monotonic()
-        if lot:
-            yield finished(lot)
+            if (
+                len(buffer) >= BUFFER_ROWS
+                or size > BUFFER_BYTES
+                or time.monotonic() - began > BUFFER_SECONDS
+            ):
+                yield finished(buffer)
+                buffer, size, began = [], 0, time.monotonic()
+        if buffer:
+            yield finished(buffer)
 
     def _generated(self, row: Example, output: Output) -> Example:
         thinking, response = output.segments.texts(self.encoder.model, output.tokens)

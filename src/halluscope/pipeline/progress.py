@@ -31,10 +31,10 @@ def progress(
 def model_progress(
     description: str, llm: "LanguageModel | None", total: int, done: int = 0
 ) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with the size of each lot of rows that is handed over.
+    """Yield a function to call with the size of each batch of rows that is handed over.
 
     Hundreds of rows run together and end late, so the bar also moves after each forward pass of
-    `llm`. Without one, as when several ranks share the rows, it moves only with the lots.
+    `llm`. Without one, as when several ranks share the rows, it moves only with the batches.
     """
     extractor = llm and llm.extractor()
     before, stored, due = extractor.finished if extractor else 0, 0, 0.0

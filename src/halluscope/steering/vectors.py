@@ -29,7 +29,7 @@ def layers_of(text: int | str, depth: int, shift: int = 0) -> list[int]:
     return layers
 
 
-def opening_states(
+def answer_start_states(
     extractor: Extractor, rows: Sequence[Example], layers: Sequence[int], tokens: int
 ) -> Tensor:
     """[rows, layers, width]: each row's state, averaged over the first `tokens` of its answer."""

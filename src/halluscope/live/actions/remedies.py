@@ -89,9 +89,9 @@ class Remedies:
         # The id seeds the sampling.
         ids = [f"{row.id}#{number}" for number in range(rule.samples)]
         answers = [writer.answer(replace(row, id=n), settings, replace(asked, id=n)) for n in ids]
-        rivals = [draft, *(yield from writer.write(row, answers))]
-        best = best_answer([own.row for own in rivals], [own.risk for own in rivals])
-        return replace(rivals[best], rivals=rivals)
+        candidates = [draft, *(yield from writer.write(row, answers))]
+        best = best_answer([own.row for own in candidates], [own.risk for own in candidates])
+        return replace(candidates[best], candidates=candidates)
 
     def _rewrite(self, rule: Rule, writer: Writer, draft: Draft) -> Task[Draft]:
         """Its sentences are held back, since a later action may replace them."""

@@ -27,7 +27,7 @@ class Draft:
     events: Sequence[Token | Sentence] = ()
     features: Features = field(default_factory=dict)
     distance: float = 0.0
-    rivals: Sequence["Draft"] = ()
+    candidates: Sequence["Draft"] = ()
     """All that a retry chose it from."""
 
 

@@ -96,8 +96,8 @@ class ActionEvaluation(Callback):
         result |= paired.against_controls(gated, always, benefits, rule.above, risks, doubts)
         if rule.action == "retry":
             voted = [
-                replace(state, row=state.rivals[majority_answer(state.rivals)])
-                if state.rivals
+                replace(state, row=state.candidates[majority_answer(state.candidates)])
+                if state.candidates
                 else state
                 for state in acted
             ]

@@ -14,7 +14,7 @@ from halluscope.engine.steering import SteeringVector
 from halluscope.pipeline.actions.trials import ActionTrials
 from halluscope.pipeline.guard.vectors import MIN_ROWS
 from halluscope.steering.policy import Policy
-from halluscope.steering.vectors import layers_of, opening_states
+from halluscope.steering.vectors import answer_start_states, layers_of
 
 SCREEN_ROWS = 96
 
@@ -31,7 +31,7 @@ def tuned_steering(
     choices = [layers_of(text, run.llm.depth) for text in settings.layers]
     layers, tokens = sorted(set().union(*choices)), run.settings.generation.max_new_tokens
     right, wrong = (
-        opening_states(run.llm.extractor(), side, layers, tokens).mean(0)  # [layers, width]
+        answer_start_states(run.llm.extractor(), side, layers, tokens).mean(0)  # [layers, width]
         for side in zip(*pairs, strict=True)
     )
     vectors = dict(zip(layers, (wrong - right).unbind(), strict=True))
@@ -55,8 +55,8 @@ def tuned_steering(
 def _pairs(trials: ActionTrials, places: np.ndarray) -> list[tuple[Example, Example]]:
     """From the samples that `retry` draws."""
     states = trials.after(trials.run.settings.actions.rule("retry"), Policy(), trials.first(places))
-    labels = iter(trials.labels([replace(s, row=row) for s in states for row in s.rivals]))
-    by_outcome = [{next(labels).outcome: row for row in state.rivals} for state in states]
+    labels = iter(trials.labels([replace(s, row=row) for s in states for row in s.candidates]))
+    by_outcome = [{next(labels).outcome: row for row in state.candidates} for state in states]
     return [
         (own["correct"], own["hallucinated"])
         for own in by_outcome

@@ -50,7 +50,7 @@ class State:
     action: Action = "pass"
     failure: str | None = None
     """That of the latest action."""
-    rivals: Sequence[Example] = ()
+    candidates: Sequence[Example] = ()
 
 
 class ActionTrials:
@@ -182,7 +182,7 @@ class ActionTrials:
         except HalluscopeError as error:
             yield {"key": key, "failure": str(error).rstrip(".")}
         else:
-            drafts = draft.rivals[1:] or [draft]
+            drafts = draft.candidates[1:] or [draft]
             yield {
                 "key": key,
                 "answers": [answer_record(own.row) | {"risk": own.risk} for own in drafts],
@@ -198,7 +198,7 @@ class ActionTrials:
             rows, risks = [before.row, *rows], [before.risk, *risks]
             best = best_answer(rows, risks)
         cost = before.cost + Cost(**record["cost"])
-        state = State(before.place, rows[best], risks[best], cost, rule.action, rivals=rows)
+        state = State(before.place, rows[best], risks[best], cost, rule.action, candidates=rows)
         return _refused(state) if rule.action == "rewrite" and not state.row.response else state
 
     def _kept_label(self, state: State) -> Label | None:

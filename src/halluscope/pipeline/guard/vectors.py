@@ -19,7 +19,7 @@ from halluscope.pipeline.run import Run
 from halluscope.pipeline.stages.label import judge
 from halluscope.probes.probe import Probe
 from halluscope.steering.persona import Elicitation, scores_without_judge, survives
-from halluscope.steering.vectors import Vectors, layers_of, opening_states
+from halluscope.steering.vectors import Vectors, answer_start_states, layers_of
 from halluscope.storage import digest
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,10 @@ def source_vectors(
     sides, note = _persona(run) if source == "persona" else (_labelled(run, dataset, source), None)
     tokens = run.settings.steering.vectors.answer_tokens
     states = [
-        [opening_states(run.llm.extractor(prompt), rows, layers, tokens) for prompt, rows in side]
+        [
+            answer_start_states(run.llm.extractor(prompt), rows, layers, tokens)
+            for prompt, rows in side
+        ]
         for side in sides
     ]
     towards, away = (torch.cat(side).mean(0) for side in states)  # [layers, width]

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import LogitsProcessorList, StoppingCriteriaList
 from transformers.cache_utils import DynamicLayer
 
-from halluscope.engine.backends.transformers.follower import Follower
+from halluscope.engine.backends.transformers.generate_call import GenerateCall
 from halluscope.engine.backends.transformers.hooks import Hooks
 from halluscope.engine.request import Output, Request
 from halluscope.engine.sampling import Penalised
@@ -74,14 +74,14 @@ def _decode(
     requests, listener = client(prompts, _settings(config, input_ids.shape[1]))
     # A cache that the caller gets back must stay as `generate` leaves it.
     is_shared = config.return_dict_in_generate or hasattr(cache, "_is_user_defined")
-    follower = Follower(model, hooks, requests, input_ids, mask, cache, is_shared)
-    processors = [follower.take_logits, *arguments["logits_processor"], follower.refuse]
+    call = GenerateCall(model, hooks, requests, input_ids, mask, cache, is_shared)
+    processors = [call.take_logits, *arguments["logits_processor"], call.refuse]
     criteria = _Criteria(arguments["stopping_criteria"])
-    criteria.follower = follower
+    criteria.call = call
     arguments |= {"logits_processor": _Processors(processors), "stopping_criteria": criteria}
-    with hooks.calling(follower.visit):
+    with hooks.calling(call.visit):
         output = type(inner)._sample(inner, input_ids, **arguments)
-    listener(follower.finish())
+    listener(call.finish())
     return output
 
 
@@ -92,11 +92,11 @@ class _Processors(LogitsProcessorList):
 
 
 class _Criteria(StoppingCriteriaList):
-    follower: Follower
+    call: GenerateCall
 
     def __call__(self, input_ids: Tensor, scores: Any, **kwargs: Any) -> Tensor:
         is_done = super().__call__(input_ids, scores, **kwargs)
-        return self.follower.take_tokens(input_ids[:, -1], is_done)
+        return self.call.take_tokens(input_ids[:, -1], is_done)
 
 
 def _check(config: Any, cache: Any, arguments: Mapping[str, Any]) -> None:

@@ -24,10 +24,10 @@ from halluscope.models.frozen import FrozenModel
 
 # The steps of an answer are pooled so many at a time, as one pass. A step then costs only a copy
 # of its states, and waits for no accelerator.
-LOT_STEPS = 64
+BUFFER_STEPS = 64
 
 
-class Follower:
+class GenerateCall:
     """Each step of `generate` calls `visit` at every layer, `take_logits`, and `take_tokens`."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Follower:
         self._logits: Tensor | None = None  # from a step's pass until its tokens are chosen
         self._tokens = prompts[:, -1]
         self._refused: list[int] = []
-        # The lot: each step's [rows, 1, width] at each layer, and what was chosen before that step.
+        # The buffer: each step's [rows, 1, width] at each layer, and what was chosen before it.
         layers = {k for tap in requests[0].taps if tap.reads_answer for k in tap.layers}
         self._hidden: dict[int, list[Tensor]] = {layer: [] for layer in layers}
         self._choices: list[Tensor] = []  # [token, whether it ends the row, any confidence; rows]
@@ -82,7 +82,7 @@ class Follower:
         """The model's own [rows, vocabulary]. Passes that a processor then makes are not read."""
         if not self._steps:
             self._end_prompt(logits)
-        elif len(self._choices) >= LOT_STEPS:
+        elif len(self._choices) >= BUFFER_STEPS:
             self._pool(self._advance())
         # Processors change their input in place.
         self._logits = logits.clone() if self._states[0].wants_logprobs else logits
@@ -129,7 +129,7 @@ class Follower:
         return ForwardPass(self._pooler, self._states, rows, at.ravel())
 
     def _advance(self) -> np.ndarray:
-        """Give the requests the lot's tokens. Their positions [rows, steps] are -1 past an end."""
+        """Give the requests the buffer's tokens. Positions [rows, steps] are -1 past an end."""
         by_row = torch.stack(self._choices).permute(2, 0, 1).tolist()
         at, self._choices = np.full((len(by_row), len(self._choices)), -1), []
         for state, positions, choices in zip(self._states, at, by_row, strict=True):
