@@ -138,6 +138,26 @@ def test_a_function_that_hangs_times_out_and_the_first_answer_stands(feature, pl
     assert "did not answer within" in reply.steps[0].failure
 
 
+def test_questions_do_not_queue_behind_calls_that_hang():
+    release, calls = threading.Event(), []
+    detector = load(escalate_to=lambda _: calls.append(1) or release.wait(), action_timeout=0.2)
+    replies = [own for own in detector.stream([QUESTION] * 64) if isinstance(own, Reply)]
+    release.set()
+    assert [path(reply) for reply in replies] == [[("escalate", False)]] * 64
+    assert len(calls) < 64
+
+
+def test_an_action_that_tuning_left_out_is_taken_only_if_it_is_named(tmp_path, caplog):
+    probe = halluscope.Probe.load(candidates()).select(MEAN)
+    gate = Benefit(torch.zeros(WIDTH, 3), torch.tensor([9.0, 0, -9]))
+    probe.policy = Policy(tried=(Rule("escalate", gate, 0.4),))
+    probe.save(guard := tmp_path / "guard.ckpt")
+    opened = partial(halluscope.load, guard, escalate_to=lambda _: STRONG)
+    assert opened().ask(QUESTION).action == "pass"
+    assert "left escalate out" in caplog.text
+    assert opened(actions="escalate").ask(QUESTION).action == "escalate"
+
+
 def test_refusing_comes_last_in_a_chain():
     options = {"escalate_to": broken, "actions": "escalate,refuse", "refuse_unreliable": True}
     *events, reply = load(**options).stream(QUESTION)
@@ -319,6 +339,7 @@ def test_ask_takes_functions_from_a_file_and_prints_what_was_done(tmp_path, caps
         (["--actions=retry", "--samples=0"], "from 1 to"),
         (["--escalate_to=http://localhost/v1"], "--escalate_url"),
         (["--escalate_url=http://localhost/v1"], "--escalate_to NAME"),
+        (["--escalate_to=large", "--escalate_url=http://me:key@localhost/v1"], KEY_VARIABLE),
         (["--escalate_to=./nowhere"], "no model folder"),
         (["--retrieve_from=nowhere"], "no nowhere to retrieve from"),
         (["--retrieve_from=json:nothing"], "cannot be imported"),

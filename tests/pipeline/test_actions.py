@@ -4,6 +4,7 @@ import json
 import shutil
 import zlib
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,6 +12,8 @@ import halluscope
 from halluscope.cli.main import main
 from halluscope.labels.labeller import Label
 from halluscope.labels.match import MatchLabeller
+from halluscope.pipeline.actions import tuning
+from halluscope.steering.benefit import fit_benefit
 from tests.judge_server import serving
 from tests.runs import arguments, read_lines, refusal, run, write_lines
 
@@ -120,6 +123,29 @@ def test_an_action_that_does_not_help_is_left_out(finished, tmp_path):
     result = result_of(copy)
     assert (result["policy"]["rules"], result["policy"]["cost"]) == ([], 1)
     assert 0 < result["tried"]["retrieve"]["failed"] < result["n"]
+
+
+def test_failed_calls_do_not_teach_the_gate_and_another_timeout_repeats_them_alone(
+    finished, tmp_path, monkeypatch
+):
+    def flaky(request):
+        return 503 if zlib.crc32(str(request).encode()) % 3 == 0 and not is_mended else STRONG
+
+    copy, is_mended, seen = shutil.copytree(finished, tmp_path / "copy"), False, []
+    monkeypatch.setattr(tuning, "fit_benefit", lambda *a: seen.append(a[3]) or fit_benefit(*a))
+    # The endpoint's model has the name of a folder here, which must not become a path.
+    monkeypatch.chdir(tmp_path)
+    with serving(flaky) as (url, requests):
+        flags = [f"--escalate_url={url}", "--escalate_to=copy", "--actions=escalate"]
+        assert main(["run", str(copy), *flags]) == 0
+        failed, before = result_of(copy)["tried"]["escalate"]["failed"], len(requests)
+        is_mended = True
+        assert main(["run", str(copy), "--actions.timeout=60"]) == 0
+    unknown = [np.isnan(after).sum() for after in seen]
+    assert unknown[0] > unknown[1] == 0
+    assert len(requests) - before == unknown[0] + failed
+    assert result_of(copy)["tried"]["escalate"]["failed"] == 0
+    assert "escalate_to: copy\n" in (copy / "config.yaml").read_text()
 
 
 def test_an_endpoint_that_is_down_ends_the_run_early(finished, tmp_path, capsys):

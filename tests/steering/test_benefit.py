@@ -39,15 +39,30 @@ def test_a_vote_ignores_wording_and_abstentions_and_a_low_risk_can_outweigh_it()
     assert best_answer(answers("Lima.", "Cusco."), [0.5, 0.5]) == 0
 
 
+@pytest.mark.parametrize(
+    ("question", "texts"),
+    [
+        ("Which is larger, Mars or Venus?", ["Mars.", "Venus", "Venus."]),
+        ("Is Mars larger than Venus?", ["Mars is larger.", *["Venus is larger than Mars."] * 2]),
+        (
+            "Which is larger?\n(A) Mars\n(B) Venus",
+            ["The answer is A.", "The answer is B.", "Venus"],
+        ),
+    ],
+)
+def test_a_vote_tells_apart_the_choices_that_a_question_offers(question, texts):
+    assert majority_answer([Example(id="", question=question, response=t) for t in texts]) == 1
+
+
 def test_controls_act_on_as_many_rows_as_the_gate():
     ones, mended = np.ones(40), np.arange(40) < 10
     paired = Paired(Arm(0 * ones, 0 * ones, ones), np.arange(40), seed=0)
-    gated, always = Arm(ones, 1.0 * mended, 5 * ones), Arm(ones, 1.0 * mended, 4 * ones)
+    arms = [Arm(ones, 1.0 * mended, cost * ones) for cost in (7, 5, 4)]
     doubts = {"useless": np.arange(40.0), "half": np.roll(1.0 * mended, 5)}
-    found = paired.against_controls(gated, always, 1.0 * mended, 0.5, np.arange(40.0), doubts)
+    found = paired.against_controls(*arms, 1.0 * mended, 0.5, np.arange(40.0), doubts)
     gains = {name: arm["gain"]["value"] for name, arm in found["arms"].items()}
     assert gains == {"gate": 0.25, "always": 0.25, "random": 0.0625, "logprob": 0.125, "risk": 0}
-    costs = [found["arms"][name]["cost"] for name in ("gate", "random", "always")]
-    assert costs == pytest.approx([2, 1.75, 4])
+    costs = [found["arms"][name]["cost"] for name in ("gate", "logprob", "random", "always")]
+    assert costs == pytest.approx([2.5, 2, 1.75, 4])
     assert (found["share_of_full_gain"]["value"], found["logprob_score"]) == (1, "half")
     assert found["gate_minus"]["random"]["low"] > 0

@@ -231,7 +231,9 @@ def _next_command(config: Config, metrics: dict[str, Any]) -> list[str]:
         return ["score", checkpoint, "--data", shown(out / "answers.jsonl"), *custom]
     is_typable = len(row["question"]) < 100 and row["question"].isprintable()
     options = ["--image", row["image"]] if "image" in row else []
-    for name in ("escalate_to", "escalate_url", "retrieve_from") if guard_acts(metrics) else ():
+    rules = metrics["actions"]["policy"]["rules"] if metrics.get("actions") else ()
+    needs = {"escalate": ("escalate_to", "escalate_url"), "retrieve": ("retrieve_from",)}
+    for name in (name for rule in rules for name in needs.get(rule["action"], ())):
         options += [f"--{name}", value] if (value := getattr(settings.actions, name)) else []
     question = row["question"] if is_typable else "YOUR QUESTION"
     return ["ask", checkpoint, question, *options, *custom]

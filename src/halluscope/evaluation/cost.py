@@ -45,20 +45,22 @@ class Paired:
     def against_controls(
         self,
         gated: Arm,
+        unprobed: Arm,
         always: Arm,
         benefits: np.ndarray,
         above: float,
         risks: np.ndarray,
         doubts: Mapping[str, np.ndarray],
     ) -> dict[str, Any]:
-        """`gated` and `always` both act on every row, but only `gated` pays for a first answer.
+        """The three arms act on every row, and differ in cost alone.
 
+        `always` pays for no first answer. `unprobed` does, and `gated` for the probe's reading too.
         The controls act on as many rows as the gate. Of the log-probability scores in `doubts`,
         the one that does best on these very rows is used.
         """
         acted = (benefits > above).astype(float)
         share = acted.mean()
-        by_doubt = {name: self._mixed(gated, _top(own, share)) for name, own in doubts.items()}
+        by_doubt = {name: self._mixed(unprobed, _top(own, share)) for name, own in doubts.items()}
         doubt = max(by_doubt, key=lambda name: by_doubt[name].right.sum())
         gate = self._mixed(gated, acted)
         controls = {
@@ -70,7 +72,7 @@ class Paired:
         curves = {
             "gate": [self._mixed(gated, _top(benefits, own)) for own in CURVE_SHARES],
             "random": [self._mixed(always, np.full(len(acted), own)) for own in CURVE_SHARES],
-            "logprob": [self._mixed(gated, _top(doubts[doubt], own)) for own in CURVE_SHARES],
+            "logprob": [self._mixed(unprobed, _top(doubts[doubt], own)) for own in CURVE_SHARES],
         }
         part = ratio(gate.right - self.never.right, always.right - self.never.right)
         return {

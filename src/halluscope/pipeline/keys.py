@@ -53,7 +53,7 @@ class Inputs:
             vectors if steering.gate == "projection" else None,
             *settings.features.poolings,
         )
-        actions = replace(settings.actions, timeout=ActionSettings.timeout)
+        actions = settings.actions
         more = (actions, helper_keys(actions)) if actions.names else ()
         return fit, settings_digest(fit, steering.enabled, vectors, steering.tuning, *more)
 
@@ -90,8 +90,9 @@ def helper_keys(actions: ActionSettings) -> dict[str, str]:
         files = (Path(own).expanduser() for own in (name, module, module and f"{module}.py") if own)
         return digest(name, [stamp(file) for file in files if file.exists()])
 
+    stronger = digest(actions.escalate_to, []) if actions.escalate_url else key(actions.escalate_to)
     return {
-        "escalate": digest(actions.escalate_url, key(actions.escalate_to)),
+        "escalate": digest(actions.escalate_url, stronger),
         "retrieve": key(actions.retrieve_from),
     }
 

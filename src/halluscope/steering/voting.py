@@ -1,6 +1,7 @@
 """Choosing among several answers to one question."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,9 +10,8 @@ from halluscope.labels.normalise import content, words
 
 
 def agreement(question: str, answers: Sequence[str]) -> np.ndarray:
-    """[answers, answers]: the F1 of their content words, without those of the question."""
-    asked = set(words(question))
-    said = [content(words(answer)) - asked for answer in answers]
+    """[answers, answers]: the F1 of what they add to the question."""
+    said = [_added(question, answer) for answer in answers]
     return np.array(
         [[2 * len(a & b) / (len(a) + len(b)) if a or b else 1.0 for b in said] for a in said]
     )
@@ -30,6 +30,21 @@ def best_answer(answers: Sequence[Example], risks: Sequence[float]) -> int:
 
 def majority_answer(answers: Sequence[Example]) -> int:
     return best_answer(answers, [0.0] * len(answers))
+
+
+def _added(question: str, answer: str) -> Set[object]:
+    """The option that the answer picks, or else its content words that the question lacks."""
+    from halluscope.labels.rules.agreement import Agreement
+    from halluscope.labels.rules.options import compare_options, listed_options
+
+    options, said = listed_options(question), words(answer)
+    picked = {
+        letter
+        for letter in options
+        if compare_options(answer, question, options, {letter}) == Agreement.RIGHT
+    }
+    # To "Mars or Venus?", answers may differ only in the order of the question's own words.
+    return picked or content(said) - set(words(question)) or set(pairwise(["", *said]))
 
 
 def _is_usable(row: Example) -> bool:

@@ -1,5 +1,6 @@
 """The actions of one detector: which they are, and how each makes a new answer from a draft."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -21,6 +22,8 @@ from halluscope.steering.policy import Policy
 from halluscope.steering.rules import REMEDIES, Rule, action_names
 from halluscope.steering.voting import best_answer
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Remedies:
@@ -38,14 +41,21 @@ class Remedies:
         names: str | Sequence[str] | None = None,
         **counts: int | None,
     ) -> "Remedies":
-        """Those named or, by default, the policy's and any that a helper was supplied for.
+        """Those named or, by default, the policy's and any untuned one that has its helper.
 
         An action keeps the gate that it was tuned with. `counts` replace the rules' own.
         """
         policy = probe.policy or Policy()
         known = {rule.action: rule for rule in (*policy.tried, *policy.rules)}
         if names is None:
-            names = list(dict.fromkeys([*(rule.action for rule in policy.rules), *helpers.actions]))
+            names = [rule.action for rule in policy.rules]
+            for name in helpers.actions:
+                if name not in known:
+                    names.append(name)
+                elif name not in names:
+                    logger.warning(
+                        "Tuning left %s out of this guard. To take it, name it in `actions`.", name
+                    )
         else:
             names = action_names(names)
             check_actions(names, helpers, probe.prompt_only)

@@ -115,6 +115,11 @@ class Endpoint:
 
         if not url.startswith(("http://", "https://")) or not urlsplit(url).netloc:
             raise HalluscopeError("Write --escalate_url as in http://localhost:8000/v1.")
+        # A run's config and report show the address.
+        if "@" in urlsplit(url).netloc or urlsplit(url).query:
+            raise HalluscopeError(
+                f"Give --escalate_url without a password or a query. A key goes in {KEY_VARIABLE}."
+            )
         self._call, self._model = Caller(NAME, timeout), model
         self._client = openai_client(url, KEY_VARIABLE, timeout)
 

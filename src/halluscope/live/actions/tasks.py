@@ -34,7 +34,11 @@ class Failure(HalluscopeError):
     """An action gave no answer. A server's clients see the message, so it holds no secret."""
 
 
-class Outage(Failure):
+class CallFailure(Failure):
+    """An endpoint or function failed, which says nothing of whether its answer would help."""
+
+
+class Outage(CallFailure):
     """Many calls in a row have failed."""
 
 
@@ -114,8 +118,25 @@ class Caller:
         self._failed_in_a_row = 0
 
     def __call__(self, function: Callable[[], Result]) -> Task[Result]:
+        try:
+            yield from self._take_turn()
+            result = yield from self._in_turn(function)
+        except Failure as failure:
+            self._failed_in_a_row += 1
+            kind = Outage if self._failed_in_a_row >= OUTAGE_CALLS else CallFailure
+            raise kind(*failure.args) from None
+        self._failed_in_a_row = 0
+        return result
+
+    def _take_turn(self) -> Task[None]:
+        """A long queue is normal in tuning, so only a queue behind failing calls times out."""
+        deadline = time.monotonic() + self._timeout
         while not self._turns.acquire(blocking=False):
+            if self._failed_in_a_row >= CALLS_AT_ONCE and time.monotonic() > deadline:
+                raise self._too_late()
             yield Wait()
+
+    def _in_turn(self, function: Callable[[], Result]) -> Task[Result]:
         try:
             future: Future[Result] = Future()
             # Unlike an executor's, a thread that hangs takes no turn and outlives no process.
@@ -123,17 +144,14 @@ class Caller:
             deadline = time.monotonic() + self._timeout
             while not future.done():
                 if time.monotonic() > deadline:
-                    raise Failure(f"{self._name} did not answer within {self._timeout:g} s")
+                    raise self._too_late()
                 yield Wait()
-            result, self._failed_in_a_row = future.result(), 0
-            return result
-        except Failure as failure:
-            self._failed_in_a_row += 1
-            if self._failed_in_a_row >= OUTAGE_CALLS:
-                raise Outage(*failure.args) from None
-            raise
+            return future.result()
         finally:
             self._turns.release()
+
+    def _too_late(self) -> Failure:
+        return Failure(f"{self._name} did not answer within {self._timeout:g} s")
 
     def _call(self, function: Callable[[], Result], future: Future[Result]) -> None:
         try:

@@ -86,14 +86,19 @@ class ActionEvaluation(Callback):
     ) -> dict[str, Any]:
         gated = replace(self._arm(trials, acted), acted=np.ones(len(acted)))
         # Without a gate nothing has to be read: neither a first answer nor a stronger model's.
-        cost = gated.cost - paired.never.cost * (rule.action not in NEED_AN_ANSWER)
+        first_cost = paired.never.cost * (rule.action not in NEED_AN_ANSWER)
+        cost = gated.cost - first_cost
         if rule.action == "escalate":
             cost = np.array([self._price(replace(state.cost, tokens=0)) for state in acted])
         failed = np.array([bool(state.failure) for state in acted])
         always = replace(gated, cost=np.where(failed, paired.never.cost, cost))
+        # A log-probability needs the first answer, but no probe to read the action's.
+        unprobed = replace(gated, cost=np.where(failed, paired.never.cost, first_cost + cost))
         risks, doubts = trials.risks[self._places], self._doubts()
         result = {"rule": rule.describe(), "failed": int(failed.sum())}
-        result |= paired.against_controls(gated, always, benefits, rule.above, risks, doubts)
+        result |= paired.against_controls(
+            gated, unprobed, always, benefits, rule.above, risks, doubts
+        )
         if rule.action == "retry":
             voted = [
                 replace(state, row=state.candidates[majority_answer(state.candidates)])
@@ -117,7 +122,7 @@ class ActionEvaluation(Callback):
         }
 
     def _arm(self, trials: ActionTrials, states: Sequence[State]) -> Arm:
-        acted = np.array([state.action not in ("pass", "refuse") for state in states], dtype=float)
+        acted = np.array([state.was_acted_on for state in states], dtype=float)
         return Arm(acted, trials.right(states), np.array([self._price(s.cost) for s in states]))
 
     def _price(self, cost: Cost) -> float:

@@ -16,7 +16,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.features.names import columns_of
 from halluscope.labels.labeller import Label
 from halluscope.live.actions.remedies import Remedies
-from halluscope.live.actions.tasks import Outage, Task, run_tasks
+from halluscope.live.actions.tasks import CallFailure, Outage, Task, run_tasks
 from halluscope.live.actions.writer import Draft, Writer
 from halluscope.live.detector import Detector, monitor_of
 from halluscope.live.events import Action, Cost
@@ -32,7 +32,7 @@ from halluscope.pipeline.stages.generate import answer_record, with_answer
 from halluscope.pipeline.stages.label import has_current_labels, judge
 from halluscope.probes.probe import Probe
 from halluscope.steering.policy import WITHHELD
-from halluscope.steering.rules import Remedy, Rule
+from halluscope.steering.rules import NEED_AN_ANSWER, Remedy, Rule
 from halluscope.steering.voting import best_answer
 from halluscope.storage import digest, settings_digest
 
@@ -48,9 +48,16 @@ class State:
     risk: float
     cost: Cost
     action: Action = "pass"
-    failure: str | None = None
+    was_acted_on: bool = False
+    """It stays so if the answer is then refused."""
+    failure: HalluscopeError | None = None
     """That of the latest action."""
     candidates: Sequence[Example] = ()
+
+    @property
+    def is_known(self) -> bool:
+        """Whether this shows what the latest action does for the row."""
+        return not isinstance(self.failure, CallFailure)
 
 
 class ActionTrials:
@@ -113,7 +120,8 @@ class ActionTrials:
         """`gate` has any steering vector. A row on which the action fails stays as it was."""
         source = self._source(rule, gate)
         reading = reading_key(self.run.llm.provenance)
-        keys = [digest(source, state.row.id, feature_key(reading, state.row)) for state in states]
+        rows = [s.row if rule.action in NEED_AN_ANSWER else unanswered(s.row) for s in states]
+        keys = [digest(source, row.id, feature_key(reading, row)) for row in rows]
         missing = self._cache.missing(keys)
         pending = {key: state for key, state in zip(keys, states, strict=True) if key in missing}
         failed = self._take(rule, gate, pending) if pending else {}
@@ -142,12 +150,14 @@ class ActionTrials:
         weights = rule.action != "escalate" and [t.tolist() for t in probe.state_dict().values()]
         return settings_digest(rule.action, own[rule.action], made.generation, weights)
 
-    def _take(self, rule: Rule, gate: Gate, pending: Mapping[str, State]) -> dict[str, str]:
-        """Store the results, and give the cause of each failure. Those are tried again later."""
+    def _take(
+        self, rule: Rule, gate: Gate, pending: Mapping[str, State]
+    ) -> dict[str, HalluscopeError]:
+        """Store the results and give the failures, which other settings will try again."""
         if reason := self.run.helpers.lack(rule.action):
             raise HalluscopeError(f"This guard cannot be tested: {reason}.")
         remedies = Remedies((rule,), gate, self.run.helpers)
-        failed: dict[str, str] = {}
+        failed: dict[str, HalluscopeError] = {}
         shard = new_shard(self._cache.folder)
         tasks = (self._task(remedies, key, state) for key, state in pending.items())
         with progress(rule.action.capitalize(), len(pending)) as bar:
@@ -157,10 +167,10 @@ class ActionTrials:
                 else:
                     append_rows(shard, [record])
                 bar.update()
-        for cause, count in Counter(failed.values()).most_common(1):
+        for cause, count in Counter(map(str, failed.values())).most_common(1):
             logger.warning(
                 "Could not %s on %d of %d rows, which keep their answers. On %d of them, %s.",
-                *(rule.action, len(failed), len(pending), count, cause),
+                *(rule.action, len(failed), len(pending), count, cause.rstrip(".")),
             )
         return failed
 
@@ -180,7 +190,7 @@ class ActionTrials:
                 "Finished work is kept."
             ) from None
         except HalluscopeError as error:
-            yield {"key": key, "failure": str(error).rstrip(".")}
+            yield {"key": key, "failure": error}
         else:
             drafts = draft.candidates[1:] or [draft]
             yield {
@@ -198,7 +208,15 @@ class ActionTrials:
             rows, risks = [before.row, *rows], [before.risk, *risks]
             best = best_answer(rows, risks)
         cost = before.cost + Cost(**record["cost"])
-        state = State(before.place, rows[best], risks[best], cost, rule.action, candidates=rows)
+        state = State(
+            before.place,
+            rows[best],
+            risks[best],
+            cost,
+            rule.action,
+            was_acted_on=True,
+            candidates=rows,
+        )
         return _refused(state) if rule.action == "rewrite" and not state.row.response else state
 
     def _kept_label(self, state: State) -> Label | None:

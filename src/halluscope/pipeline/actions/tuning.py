@@ -62,7 +62,8 @@ class ActionTuner:
         places = np.sort([*self._train, *self._val])
         acted = trials.after(rule, base, trials.first(places))
         after = np.full(len(self._fitted), np.nan)
-        after[np.searchsorted(self._fitted, places)] = trials.right(acted)
+        is_known = [state.is_known for state in acted]
+        after[np.searchsorted(self._fitted, places[is_known])] = trials.right(acted)[is_known]
         gains = [
             np.full(values.shape[1], CONFIDENCE_GAIN if name.endswith("_confidence") else 1)
             for name, values in trials.columns.items()
@@ -91,7 +92,7 @@ class ActionTuner:
                 "round": "final",
                 "rules": [rule.describe() for rule in rules],
                 "rows": len(states),
-                "acted": sum(state.action != "pass" for state in states),
+                "acted": sum(state.was_acted_on for state in states),
                 "correct_gained": int(gained),
                 "standard_error": error,
                 "pays": pays,

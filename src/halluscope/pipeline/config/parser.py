@@ -133,6 +133,8 @@ class Config(LightningCLI):
     def before_instantiate_classes(self) -> None:
         config = self.config
         for name in PATH_SETTINGS:
+            if name == "actions.escalate_to" and config.get("actions.escalate_url"):
+                continue  # An endpoint knows its model by the name as typed.
             if (value := config.get(name)) not in (None, "", "facts"):
                 path = Path(value).expanduser()
                 config[name] = str(path.resolve()) if path.exists() else value
