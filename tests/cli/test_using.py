@@ -107,7 +107,7 @@ def test_ask_takes_several_passages_or_the_rows_of_a_file(command, tmp_path):
     _, both, _ = command("ask", candidates(), "--json", "--data", path)
     assert [line["id"] for line in lines_of(both)] == ["0", "1"]
     assert lines_of(both)[0]["risk"] == pytest.approx(json.loads(one)["risk"], abs=1e-4)
-    assert command("ask", candidates(), "--data", path)[1].count("(threshold") == 2
+    assert command("ask", candidates(), "--data", path)[1].count("the threshold of") == 2
 
 
 def test_ask_prints_why_a_risk_is_unreliable(command):
@@ -117,7 +117,7 @@ def test_ask_prints_why_a_risk_is_unreliable(command):
 def test_ask_says_when_it_withholds(command):
     status, out, _ = command("ask", candidates(), "Who?", "--threshold=0", "--on_risk=withhold")
     assert status == 0
-    assert "flagged (threshold 0.00). The answer was withheld." in out
+    assert "over the threshold of 0.00. The answer is held back" in out
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,15 @@ def rows_of(*lengths):
     ]
 
 
+@pytest.mark.parametrize("key_heads", [1, 4])
+def test_the_default_batch_of_a_cpu_has_a_bounded_cache(key_heads, monkeypatch):
+    monkeypatch.setattr(scheduler, "CPU_CACHE_VALUES", 2**20)
+    model = frozen(num_attention_heads=4, num_key_value_heads=key_heads, head_dim=WIDTH // 4)
+    cache = model.module(torch.tensor([[5]]), use_cache=True).past_key_values
+    per_token = sum(layer.keys.numel() + layer.values.numel() for layer in cache.layers)
+    assert scheduler.Scheduler(model).batch_tokens == 2**20 // per_token
+
+
 def test_a_request_among_long_ones_gets_its_first_token_at_the_next_step():
     engine, outputs = Engine.of(model := endless()), []
     for row in rows_of(20, 30, 40, 50):

@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 2**14, 2**16
 # A CPU does not say so. A small model may run more tokens, up to this many values of its states.
 CPU_STATE_VALUES = 2**29
+# A large one runs fewer. Padding and joining batches can take three times the cache for a moment.
+CPU_CACHE_VALUES = 2**29
 # For the features that are kept after every token, as such or until an answer's length is known.
 HISTORY_BYTES = 2 * 2**30
 # Where batches cannot be joined, a few requests wait up to this many steps for company.
@@ -265,8 +267,12 @@ class Scheduler:
 def _default_batch_tokens(model: FrozenModel) -> int:
     if model.device.type == "cuda":
         return ACCELERATOR_BATCH_TOKENS
-    affordable = CPU_STATE_VALUES // (model.depth * model.config.hidden_size)
-    return min(max(affordable, CPU_BATCH_TOKENS), 2 * CPU_BATCH_TOKENS)
+    config = model.config
+    states = model.depth * config.hidden_size  # values for each token
+    heads = getattr(config, "num_attention_heads", None) or 1
+    cached = 2 * states * (getattr(config, "num_key_value_heads", None) or heads) // heads
+    affordable = max(CPU_STATE_VALUES // states, CPU_BATCH_TOKENS)
+    return min(affordable, 2 * CPU_BATCH_TOKENS, CPU_CACHE_VALUES // cached)
 
 
 def _no_memory(state: RequestState) -> HalluscopeError:
