@@ -9,7 +9,8 @@
 # commands are in docs/performance.md.
 set -euo pipefail
 
-SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded guard)
+SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded guard
+    actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -72,6 +73,19 @@ grounded() {
 
 guard() {
     run guard guard --llm.dtype float32
+}
+
+actions() {
+    local asked=$RUNS/action-questions
+    local split=(--llm.dtype float32 --split.val 0.125 --split.test 0.3)
+    python benchmarks/action_questions.py "$DATA" "$asked"
+    run escalate guard --data "$asked/mixed.jsonl" --limit 1200 "${split[@]}" --actions.rows 100 \
+        --escalate_to HuggingFaceTB/SmolLM2-1.7B-Instruct
+    run sampled guard --data "$asked/mixed.jsonl" --limit 1200 "${split[@]}" --actions.rows 250 \
+        --actions steer,retry
+    run retrieve guard --data "$asked/open-book.jsonl" "${split[@]}" "${SMALL[@]}" \
+        --actions.rows 150 --retrieve_from "$asked/documents"
+    python benchmarks/rewriting.py --limit 100 --dtype float32
 }
 
 shift
