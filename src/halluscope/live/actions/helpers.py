@@ -6,6 +6,7 @@ from pathlib import Path
 from halluscope.live.actions.retrieval import Retriever, Search
 from halluscope.live.actions.stronger import Respond, Stronger, stronger_model
 from halluscope.models.loading import ModelSettings
+from halluscope.steering.rules import Remedy
 
 FLAGS = {"retrieve": "--retrieve_from", "escalate": "--escalate_to"}
 NOT_GIVEN = {
@@ -34,9 +35,9 @@ class Helpers:
         )
 
     @property
-    def actions(self) -> list[str]:
+    def actions(self) -> list[Remedy]:
         """Those that they serve."""
-        given = {"retrieve": self.retriever, "escalate": self.stronger}
+        given: dict[Remedy, object] = {"retrieve": self.retriever, "escalate": self.stronger}
         return [action for action, helper in given.items() if helper]
 
     def lack(self, action: str) -> str | None:
