@@ -1,4 +1,4 @@
-"""Measure `rewrite` on answers of several sentences, against facts that the probe never sees.
+"""Measure `rewrite` on answers of several sentences, which reference facts label.
 
     python benchmarks/rewriting.py [--checkpoint general] [--limit N]
 
