@@ -84,8 +84,8 @@ actions() {
     run sampled guard --data "$asked/mixed.jsonl" --limit 1200 "${split[@]}" --actions.rows 250 \
         --actions steer,retry
     python benchmarks/action_plot.py docs/figures/actions.png "$RUNS/escalate" "$RUNS/sampled"
-    run retrieve guard --data "$asked/open-book.jsonl" "${split[@]}" "${SMALL[@]}" \
-        --actions.rows 150 --retrieve_from "$asked/documents"
+    run retrieve guard --data "$asked/open-book.jsonl" "${split[@]}" --actions.rows 150 \
+        --retrieve_from "$asked/documents"
     python benchmarks/rewriting.py --limit 100 --dtype float32
 }
 
