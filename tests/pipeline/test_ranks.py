@@ -5,11 +5,15 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from halluscope.cli.main import main
+from halluscope.data.record import Example
+from halluscope.pipeline.ranks import Ranks
 from tests.runs import (
     arguments,
     assert_same,
@@ -105,6 +109,20 @@ def test_two_devices_give_the_rows_and_the_probe_of_one(start, alone, tiny_folde
     assert (written(output, "answers.shards"), output.count("Next:")) == (41, 1)
     assert_same(tmp_path / "run", expected)
     assert aurocs(tmp_path / "run") == pytest.approx(aurocs(expected), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("passages", "ours", "theirs"),
+    [("aabbccab", "aaacc", "bbb"), ("a" * 40, "a" * 24, "a" * 16)],
+)
+def test_a_rank_gets_the_rows_of_one_passage_unless_they_are_many(passages, ours, theirs):
+    rows = [Example(id=str(n), question="Why?", passages=(text,)) for n, text in enumerate(passages)]
+    ranks, job = Ranks(size=2), Mock(return_value=[])
+    ranks.helping = Mock(return_value=nullcontext())
+    list(ranks.spread(job, Mock(), rows))
+    ((_, (*_, sent)),) = ranks.helping.call_args.args[0]
+    shares = job.call_args.args[1], sent
+    assert ["".join(row.context for row in share) for share in shares] == [ours, theirs]
 
 
 def test_a_run_that_lost_a_node_goes_on_with_one(start, alone, tiny_folder, tmp_path, work):

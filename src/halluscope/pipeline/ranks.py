@@ -19,22 +19,28 @@ from lightning.pytorch.strategies import DDPStrategy
 from torch import distributed
 
 from halluscope.engine.engine import LOOKAHEAD
+from halluscope.engine.forward import grouped
 from halluscope.errors import HalluscopeError
-from halluscope.features.extractor import by_image, windows
+from halluscope.features.extractor import windows
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.llm import LanguageModel
 
 
-class _HasImage(Protocol):
+class _Prompted(Protocol):
     @property
     def image(self) -> str | None: ...
 
+    @property
+    def passages(self) -> tuple[str, ...]: ...
 
-Item = TypeVar("Item", bound=_HasImage)
+
+Item = TypeVar("Item", bound=_Prompted)
 # Takes the model, some items and further arguments, stores results, and yields each batch's size.
 Job = Callable[..., Iterator[int]]
 Call = tuple[Callable[..., None], tuple[Any, ...]]
 
+# More rows than this on the same passages are divided, so that one document keeps all ranks busy.
+ROWS_TOGETHER = 16
 # The others wait through all that the leader does alone, such as a day of judging.
 PATIENCE = timedelta(days=30)
 LOST = (
@@ -52,11 +58,11 @@ class Ranks:
     def spread(
         self, job: Job, llm: LanguageModel, items: Sequence[Item], *arguments: Any
     ) -> Iterator[int]:
-        """Give each item to one rank, and all those of an image to the same one."""
+        """Give each item to one rank."""
         if self.size == 1:
             yield from job(llm, items, *arguments)
             return
-        for dealt in windows(by_image(items, lambda item: item.image), LOOKAHEAD * self.size):
+        for dealt in windows(_sharing_prefixes(items), LOOKAHEAD * self.size):
             own, *others = (
                 [item for group in dealt[rank :: self.size] for item in group]
                 for rank in range(self.size)
@@ -147,6 +153,13 @@ def join_ranks(trainer: Trainer) -> Ranks:
     if _joined[0].size != size:
         raise HalluscopeError(f"This program has {_joined[0].size} ranks, and cannot have {size}.")
     return _joined[0]
+
+
+def _sharing_prefixes(items: Sequence[Item]) -> Iterator[list[Item]]:
+    """Groups for one rank each, which then computes their image or their passages once."""
+    for group in grouped(items, lambda item: item.image or item.passages or id(item)):
+        size = len(group) if group[0].image else ROWS_TOGETHER
+        yield from (group[start : start + size] for start in range(0, len(group), size))
 
 
 def _do_share(

@@ -49,6 +49,10 @@ class _Pending(NamedTuple):
     def image(self) -> str | None:
         return self.row.image
 
+    @property
+    def passages(self) -> tuple[str, ...]:
+        return self.row.passages
+
 
 class Trials:
     def __init__(self, run: Run, dataset: Dataset, gate: Probe):
