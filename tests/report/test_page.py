@@ -35,6 +35,13 @@ def test_the_page_leads_with_the_verdict_and_loads_nothing(metrics, rows):
     assert "#choose-a-threshold" in targets
 
 
+def test_a_name_between_backticks_is_set_as_code_and_stays_text(metrics, rows):
+    metrics["caveats"] = ["Give them the same `<group>`.", "A lone ` stays."]
+    page = render_report(metrics, scored(*rows), ABOUT)
+    assert "the same <code>&lt;group&gt;</code>." in page
+    assert "A lone ` stays." in page
+
+
 def test_thresholds_are_chosen_on_validation_rows_and_measured_on_the_others(rows):
     (labels, risks), (others, their_risks) = held_out(300), rows
     choices = Choices.of(scored(others, their_risks, validation=(labels, risks)), 0.5)
@@ -81,7 +88,7 @@ def test_mistakes_show_their_passages_and_image_and_count_the_others(one_class_m
         one_class_metrics, Scored(rows, np.ones(9), np.arange(9)[::-1] / -20), ABOUT
     )
     assert page.count("What the source says") == 3
-    assert "4 more are not shown" in page
+    assert "leaves out 4 more" in page
     (shown,) = re.findall(r'<img src="data:image/jpeg;base64,([^"]*)', page)
     assert Image.open(BytesIO(b64decode(shown))).size == (360, 120)
 

@@ -40,8 +40,8 @@ def test_a_result_is_its_verdict_and_one_table(metrics):
 
 def test_undefined_figures_are_explained(one_class_metrics):
     text = printed(print_result, one_class_metrics)
-    assert line_starting(text, "probe") == "probe n/a (1)"
-    assert "(1) no correct answers" in text
+    assert line_starting(text, "probe") == "probe n/a (note 1)"
+    assert "Note 1: no correct answers" in text
     assert "compared no features" in printed(print_layers, one_class_metrics)
 
 
@@ -71,4 +71,4 @@ def test_a_wide_matrix_continues_below_with_trained_on_as_rows(matrix):
     text = printed(print_matrix, matrix)
     assert line_starting(text, "nq").startswith("nq 0.770 [.730, .810] 0.870")
     assert text.count("]") - text.count("[red]") == 24 + 4  # cells, and baselines
-    assert all(part in text for part in ("continued", "(1) no rows", *matrix["notes"]))
+    assert all(part in text for part in ("continued", "Note 1: no rows", *matrix["notes"]))

@@ -15,7 +15,7 @@ UNPRINTABLE = regex.compile(r"[^\P{Cc}\n\t]")
 # For each action, its name and what it means.
 ACTIONS = {
     "pass": ("Answered", ""),
-    "steer": ("Steered", "A vector added to the model's states nudged it away from guessing."),
+    "steer": ("Steered", "A vector added to the model's states nudged it away from wrong answers."),
     "stop": ("Stopped", "Generation was stopped."),
     "refuse": ("Withheld", "The answer is held back, because its risk was too high."),
     "retry": ("Retried", "Several answers were sampled, and the best of them was kept."),

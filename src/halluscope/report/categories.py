@@ -41,7 +41,7 @@ def _parts(found: Json) -> list[tuple[str, Json]]:
 
 def _aurocs(found: Json, scope: str) -> Table:
     best = found["best_baseline"]
-    beside = [baseline_title(best), "Difference", "From its own best"] if best else []
+    beside = [baseline_title(best), "Lead", "Lead over its best baseline"] if best else []
     table = Table(f"AUROC within each category ({scope})", ["", "Rows", "Probe", *beside])
     for name, part in _parts(found):
         cells = [f"{part['auroc']['n']:,}", part["auroc"]]
@@ -53,7 +53,7 @@ def _aurocs(found: Json, scope: str) -> Table:
                 table.text(part["own_advantage"], "+") + (f" {baseline_title(own)}" if own else ""),
             ]
         table.add(name, *cells)
-    notes = ["The baseline shown is the best on average; a category's own best may be another."]
+    notes = ["The baseline shown is the best on average. The last column takes each category's."]
     notes = notes if best else []
     if left_out := len(found["categories"]) - len(found["averaged"]):
         notes.append(f"Categories left out, with too few groups of a class: {left_out}.")
@@ -63,7 +63,7 @@ def _aurocs(found: Json, scope: str) -> Table:
 
 def _f1s(found: Json, scope: str) -> Table:
     header = ["", "Hallucinated", "Probe", "Best baseline", "Flagging everything"]
-    caption = "The probe has one threshold. Each baseline has one a category, from other rows."
+    caption = "The probe has one threshold. A baseline has one for each category, from other rows."
     table = Table(f"F1 within each category ({scope})", header, caption)
     for name, part in _parts(found):
         others = [baseline["f1"] for baseline in part["baselines"].values()]

@@ -59,7 +59,7 @@ def scores_html(
         for row, score in zip(rows[:LISTED_SCORES], scores, strict=False)
     ]
     if (more := len(scores) - LISTED_SCORES) > 0:
-        parts.append(Markup("<p>There are {:,} more.</p>").format(more))
+        parts.append(Markup("<p>This list leaves out {:,} more.</p>").format(more))
     return _styled(*parts)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from halluscope.evaluation.verdict import baseline_title
 from halluscope.report.tables import Json, Table, evaluations, filled, leading
 
-LONG_NAME = 42
+# A longer name would not fit its column on a phone.
+LONG_NAME = 28
 CHOSEN = "* chosen on validation data."
 # HALP's names for the poolings that it compares.
 ABBREVIATIONS = {"vision_mean": "VF", "image_last": "VT", "prompt_last": "QT"}

@@ -39,11 +39,11 @@ class Table:
             return f"{value} {interval(cell)}"
         if cell["reason"] not in self.reasons:
             self.reasons.append(cell["reason"])
-        return f"{value} ({self.reasons.index(cell['reason']) + 1})"
+        return f"{value} (note {self.reasons.index(cell['reason']) + 1})"
 
     @property
     def footnotes(self) -> list[str]:
-        reasons = [f"({number}) {reason}" for number, reason in enumerate(self.reasons, 1)]
+        reasons = [f"Note {number}: {reason}" for number, reason in enumerate(self.reasons, 1)]
         return [self.caption, *reasons] if self.caption else reasons
 
 
