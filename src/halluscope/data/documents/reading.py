@@ -86,7 +86,8 @@ def _table(
     for place, raw in rows:
         cells = {name: cell for name in COLUMNS if (cell := Row(raw).find(*names[name]))}
         if "context" not in cells:
-            raise HalluscopeError(f"{source}, {place}: {missing_column('context', key, raw)}")
+            cause = missing_column("context", key, raw)
+            raise HalluscopeError(f"{source}, {place}: {cause} For a retriever, rename it `text`.")
         found: dict[str, Any] = {}
         for name, (value, (column,)) in cells.items():
             value = values.to_structure(value) if name == "context" else value
