@@ -136,6 +136,7 @@ def test_several_runs_share_a_page_each_with_its_verdict(metrics, one_class_metr
     assert sorted(order, key=page.index) == order
     assert "<i>" not in page
     assert "&lt;i&gt;पहला</text>" in page
+    assert "VF is vision_mean; probe is answer_mean@22" in page
 
 
 def test_a_notebooks_fragments_style_only_themselves_and_run_no_script(metrics, rows):

@@ -40,14 +40,13 @@ def runs_table(runs: Json) -> Table:
     names = figure_names(runs)
     table = Table("AUROC of each run", ["Run", *names])
     for title, run in runs.items():
-        figures = [run["figures"].get(name, {}) for name in names]
-        table.add(title, *(figure.get("auroc") for figure in figures))
-        table.add("scored by", *(figure.get("of") for figure in figures))
-    table.caption = " ".join(
-        f"{title}: {run['model'] or 'imported features'}, {run['scope']}, "
-        f"n = {run['figures']['probe']['auroc']['n']:,}."
-        for title, run in runs.items()
-    )
+        figures = run["figures"]
+        table.add(title, *(figures.get(name, {}).get("auroc") for name in names))
+        meanings = "; ".join(f"{name} is {_wrappable(own['of'])}" for name, own in figures.items())
+        table.notes.append(
+            f"{title}: {run['model'] or 'imported features'}, {run['scope']}, "
+            f"n = {figures['probe']['auroc']['n']:,}. Here {meanings}."
+        )
     return table
 
 

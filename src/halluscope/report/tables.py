@@ -24,6 +24,7 @@ class Table:
     header: list[str]
     caption: str = ""
     rows: list[list[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
 
     def add(self, *cells: str | Json | None) -> None:
@@ -44,7 +45,7 @@ class Table:
     @property
     def footnotes(self) -> list[str]:
         reasons = [f"Note {number}: {reason}" for number, reason in enumerate(self.reasons, 1)]
-        return [self.caption, *reasons] if self.caption else reasons
+        return list(filter(None, [self.caption, *self.notes, *reasons]))
 
 
 def filled(*tables: Table | None) -> list[Table]:

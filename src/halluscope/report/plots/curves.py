@@ -52,7 +52,8 @@ def precision_recall_plot(
     wrong, flagged = _classes(labels, risks, threshold)
     precision, recall, _ = precision_recall_curve(labels, risks)
     figure, axes = _unit_square("Precision and recall", len(wrong), wrong.mean())
-    axes.plot(recall, precision, color=COLOURS[0], drawstyle="steps-post")
+    # The last point is scikit-learn's convention for flagging nothing, and was not measured.
+    axes.plot(recall[:-1], precision[:-1], color=COLOURS[0], drawstyle="steps-post")
     axes.set(xlabel="Share of wrong answers flagged", ylabel="Share of flagged answers wrong")
     _ring(axes, flagged[wrong], wrong[flagged], threshold)
     return figure
