@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+from scipy.stats import bootstrap
 from transformers import GenerationConfig
 
 from halluscope import Detector, HalluscopeError, Probe, attach
@@ -159,23 +160,26 @@ def compare_attached(
     # A guard's steering would change the text.
     probe.policy = None
     spent: dict[str, float] = defaultdict(float)
+    # Other programs disturb a thread's own time least, but it holds all the work only if alone.
+    is_alone = model.device.type == "cpu" and torch.get_num_threads() == 1
+    clock = time.thread_time if is_alone else time.perf_counter
 
     def clocked(owner: Any, name: str, account: str) -> Any:
         function = getattr(owner, name)
 
         def timed_function(*arguments: Any, **options: Any) -> Any:
-            start = time.perf_counter()
+            start = clock()
             try:
                 return function(*arguments, **options)
             finally:
-                spent[account] += time.perf_counter() - start
+                spent[account] += clock() - start
 
         return patch.object(owner, name, timed_function)
 
     def generate(count: int) -> tuple[float, list[list[int]]]:
-        start, mask = time.perf_counter(), torch.ones_like(prompts)
+        start, mask = clock(), torch.ones_like(prompts)
         written = model.module.generate(prompts, attention_mask=mask, max_new_tokens=count).tolist()
-        return time.perf_counter() - start, written
+        return clock() - start, written
 
     def attached(count: int) -> tuple[float, list[list[int]]]:
         spent.clear()
@@ -201,12 +205,13 @@ def compare_attached(
             raise HalluscopeError("The arms wrote different texts.")
         own = spent["followed"] - spent["loop"] + spent["hooks"] - spent["last pass"]
         rest = followed - own - spent["last pass"]
-        found["attach / generate - 1, by the clock"].append(followed / plain - 1)
+        found["attach / generate - 1, for whole calls"].append(followed / plain - 1)
         found["own work, timed directly"].append(own / rest)
         found["the last token's pass, at the limit only"].append(spent["last pass"] / rest)
-    print(f"{rows} rows of {tokens:,} tokens: median (lowest to highest repeat)")
+    print(f"{rows} rows of {tokens:,} tokens: medians with 95% intervals")
     for name, shares in found.items():
-        print(f"  {name}: {np.median(shares):+.2%} ({min(shares):+.2%} to {max(shares):+.2%})")
+        low, high = bootstrap((shares,), np.median, method="percentile").confidence_interval
+        print(f"  {name}: {np.median(shares):+.2%} [{low:+.2%}, {high:+.2%}]")
 
 
 def main() -> None:
