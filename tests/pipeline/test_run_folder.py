@@ -17,6 +17,8 @@ import halluscope
 from halluscope.cli.main import main
 from halluscope.features.extractor import Extractor
 from halluscope.pipeline.results.model_baselines import SELF_CHECK, model_baseline
+from halluscope.report.card import card_verdicts, describe, model_card
+from halluscope.report.verdict import verdict_text
 from tests.runs import judged_rows, read_lines, refusal, run, write_lines
 from tests.tiny import tiny_model, tiny_tokenizer
 
@@ -268,6 +270,22 @@ def test_a_deleted_result_file_comes_back(copied):
     (copied / "report.html").unlink()
     assert main(["run", str(copied)]) == 0
     assert (copied / "report.html").exists()
+
+
+def test_the_report_says_when_each_fold_has_a_threshold_of_its_own(copied):
+    def said():
+        threshold = metrics_of(copied)["cross_validated"]["threshold"]
+        return threshold, "a threshold of its own" in (copied / "report.html").read_text("utf-8")
+
+    assert said() == (0.5, False)
+    assert main(["run", str(copied), "--model.threshold=balanced", "--evaluation.seeds=1"]) == 0
+    assert said() == (None, True)
+
+
+def test_the_card_gives_the_verdict_of_the_folds_as_the_report_does(finished):
+    about = describe(halluscope.Probe.load(finished / "probe.ckpt"))
+    assert card_verdicts(about) == verdict_text(metrics_of(finished))
+    assert "pooled over 3 folds" in model_card(about, "mine")
 
 
 def test_too_many_folds_still_leave_the_test_splits_result(copied):

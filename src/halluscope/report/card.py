@@ -16,10 +16,10 @@ from halluscope.report import actions, categories, guard, tables
 from halluscope.report.tables import Json, Table
 from halluscope.report.verdict import verdict_text
 
+JUDGED = ("auroc", "advantage", "baselines", "best_baseline", "counts", "conclusion", "verdict")
 KEPT_SCORES = (
-    "auroc",
+    *JUDGED,
     *tables.METRIC_TITLES,
-    *("advantage", "baselines", "best_baseline", "counts", "conclusion", "verdict"),
     *("threshold", "rows", "splits", "caveats", "by_category", "spans", "sentences"),
 )
 KEPT_OF_ARMS = (
@@ -33,6 +33,12 @@ _MARKUP = re.compile(r"[\\`*_<>\[\]|&~#$]")
 def stored_scores(metrics: Json, of_guard: bool) -> dict[str, Any]:
     """The part of a result that a checkpoint carries: its own test, and no row's text."""
     scores = _only(metrics, KEPT_SCORES) | ({} if of_guard else metrics.get("probe_alone", {}))
+    if folded := metrics.get("cross_validated"):
+        # The folds decide the verdict. Their other figures describe other probes than this one.
+        within = folded.get("by_category", {}).get("average") or {}
+        scores["cross_validated"] = _only(folded, ("folds", *JUDGED)) | {
+            "by_category": {"average": _only(within, ("conclusion", "verdict"))}
+        }
     if of_guard and (steering := metrics.get("steering")):
         scores["arms"] = {name: _only(arm, KEPT_OF_ARMS) for name, arm in steering["arms"].items()}
         scores["steering"] = _only(steering, ("steering_alone", "steering_minus", "tried"))
@@ -136,9 +142,10 @@ def card_tables(about: Json) -> list[Table]:
         return []
     found = [guard.effect_table(result)] if "steering" in result else []
     found += [actions.policy_table(result["actions"])] if "actions" in result else []
-    found += [tables.baseline_table(result), tables.metric_table(result)]
+    own = {**result, "cross_validated": None}
+    found += [tables.baseline_table(result), tables.metric_table(own)]
     # An F1 depends on the threshold.
-    found += categories.category_tables(result, with_f1=result["threshold"] is not None)
+    found += categories.category_tables(own, with_f1=result["threshold"] is not None)
     return tables.filled(*found)
 
 

@@ -153,6 +153,8 @@ def metric_table(metrics: Json) -> Table:
     table = Table("The probe's other metrics", ["", *results])
     if metrics.get("threshold") is not None:
         table.caption = f"Accuracy and recall are at the threshold of {metrics['threshold']:.3f}."
+        if (metrics.get("cross_validated") or {}).get("threshold", True) is None:
+            table.caption += " In cross-validation, each fold's probe has a threshold of its own."
     if any(result["best_baseline"] for result in results.values()):
         advantages = [table.text(result["advantage"], "+") for result in results.values()]
         table.add("AUROC minus best baseline's", *advantages)

@@ -85,7 +85,12 @@ class HeldOut:
 
     @property
     def folds(self) -> dict[str, Any]:
-        return {"folds": len(self.fits), "features": [probe.feature for probe, _ in self.fits]}
+        shared, *others = np.unique(self.thresholds).tolist()
+        return {
+            "folds": len(self.fits),
+            "features": [probe.feature for probe, _ in self.fits],
+            "threshold": None if others else shared,
+        }
 
     def auroc(self) -> dict[str, Any]:
         return aurocs(self.labels, {"probe": self.risks}, self.groups, self.study.seed)["probe"]
