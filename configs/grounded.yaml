@@ -2,7 +2,7 @@
 # Each row needs `context` and a `response`, with `spans` or a `hallucinated` label.
 # With documents and no answers, add --examples.format documents.
 llm:
-  name: HuggingFaceTB/SmolLM2-135M-Instruct # the observer, which need not have written the answers
+  name: HuggingFaceTB/SmolLM2-360M-Instruct # the observer, which need not have written the answers
 generation:
   max_new_tokens: 256
 features:
