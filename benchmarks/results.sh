@@ -69,6 +69,7 @@ general() {
 grounded() {
     run grounded grounded --data "$DATA/ragtruth" --examples.format ragtruth --folds 5 \
         --llm.dtype float32
+    python benchmarks/grounded.py "$RUNS/grounded/probe.ckpt" --data "$DATA/ragtruth"
 }
 
 guard() {
