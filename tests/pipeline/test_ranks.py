@@ -116,7 +116,9 @@ def test_two_devices_give_the_rows_and_the_probe_of_one(start, alone, tiny_folde
     [("aabbccab", "aaacc", "bbb"), ("a" * 40, "a" * 24, "a" * 16)],
 )
 def test_a_rank_gets_the_rows_of_one_passage_unless_they_are_many(passages, ours, theirs):
-    rows = [Example(id=str(n), question="Why?", passages=(text,)) for n, text in enumerate(passages)]
+    rows = [
+        Example(id=str(n), question="Why?", passages=(text,)) for n, text in enumerate(passages)
+    ]
     ranks, job = Ranks(size=2), Mock(return_value=[])
     ranks.helping = Mock(return_value=nullcontext())
     list(ranks.spread(job, Mock(), rows))
