@@ -10,18 +10,19 @@
 set -euo pipefail
 
 SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded guard
-    actions)
+    truthfulqa arc actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
 cd "$(dirname "$0")/.."
 
 run() {
-    halluscope run "${@:2}" --out "$RUNS/$1"
+    # bfloat16 gives other answers on other processors, and is slow on many.
+    halluscope run "${@:2}" --llm.dtype float32 --out "$RUNS/$1"
 }
 
 quickstart() {
-    run quickstart quickstart --folds 5 --llm.dtype bfloat16
+    run quickstart quickstart --folds 5
 }
 
 layers() {
@@ -37,22 +38,21 @@ labellers() {
 }
 
 transfer() {
-    run questions qa --data "$DATA/nq-open/NQ-open.dev.jsonl" --limit 1500 --llm.dtype bfloat16
-    run sentences mind-en --data "$DATA/wikipedia-en" "${SMALL[@]}" --limit 1000 \
-        --llm.dtype bfloat16
+    run questions qa --data "$DATA/nq-open/NQ-open.dev.jsonl" --limit 1500
+    run sentences mind-en --data "$DATA/wikipedia-en" "${SMALL[@]}" --limit 1000
     halluscope transfer "$RUNS"/{quickstart,questions,sentences} --out "$RUNS/transfer"
 }
 
 wikipedia() {
-    run wikipedia mind-en --data "$DATA/wikipedia-en" --folds 5 --llm.dtype bfloat16
+    run wikipedia mind-en --data "$DATA/wikipedia-en" --folds 5
 }
 
 helm() {
-    run helm helm --data "$DATA/helm" "${SMALL[@]}" --folds 5 --llm.dtype bfloat16
+    run helm helm --data "$DATA/helm" "${SMALL[@]}" --folds 5
 }
 
 images() {
-    run images vqa --data "$DATA/coco/questions.jsonl" --folds 5 --llm.dtype float32
+    run images vqa --data "$DATA/coco/questions.jsonl" --folds 5
 }
 
 bounds() {
@@ -61,24 +61,36 @@ bounds() {
 }
 
 general() {
-    run general general --examples.public "$DATA" --evaluation.leave_out_categories true \
-        --llm.dtype float32
+    run general general --examples.public "$DATA" --evaluation.leave_out_categories true
     python benchmarks/adapting.py "$RUNS/general"
 }
 
 grounded() {
-    run grounded grounded --data "$DATA/ragtruth" --examples.format ragtruth --folds 5 \
-        --llm.dtype float32
+    run grounded grounded --data "$DATA/ragtruth" --examples.format ragtruth --folds 5
     python benchmarks/grounded.py "$RUNS/grounded/probe.ckpt" --data "$DATA/ragtruth"
 }
 
 guard() {
-    run guard guard --llm.dtype float32
+    run guard guard
+}
+
+briefly_tuned() {
+    local fewer=(--steering.vectors.sources '[persona,errors]' --steering.vectors.layers '[L/2]'
+        --steering.tuning.alphas '[-0.5,-1]' --steering.tuning.finalists 1 --steering.latency_rows 0)
+    run "$1" "$1" --data "$DATA/$2" "${fewer[@]}"
+}
+
+truthfulqa() {
+    briefly_tuned truthfulqa truthfulqa/TruthfulQA.csv
+}
+
+arc() {
+    briefly_tuned arc-easy arc/ARC-Easy-Dev.jsonl
 }
 
 actions() {
     local asked=$RUNS/action-questions
-    local split=(--llm.dtype float32 --split.val 0.125 --split.test 0.3)
+    local split=(--split.val 0.125 --split.test 0.3)
     python benchmarks/action_questions.py "$DATA" "$asked"
     run escalate guard --data "$asked/mixed.jsonl" --limit 1200 "${split[@]}" --actions.rows 100 \
         --escalate_to HuggingFaceTB/SmolLM2-1.7B-Instruct
