@@ -124,7 +124,7 @@ def card_facts(about: Json) -> dict[str, str | None]:
         "Threshold": f"{about['threshold']:.3f}",
         "Policy": about["policy"] and guard.policy_text(about["policy"]),
         "Data": scores and scores.get("data"),
-        "Labeller": about["labeller"],
+        "Labeller": about["labeller"] and f"{about['labeller']}, for any rows without a label",
         **(tables.row_facts(scores) if scores else {}),
     }
     return {name: text for name, text in facts.items() if text}
