@@ -1,7 +1,7 @@
 """Each stage's time and memory as the rows grow, or those of training on a very large store.
 
 python benchmarks/scaling.py stages SCRATCH --rows 5000 50000
-python benchmarks/scaling.py store SCRATCH --rows 500000
+python benchmarks/scaling.py store SCRATCH --rows 100000
 The model is tiny and the features random, so that halluscope's own work is what shows.
 """
 
