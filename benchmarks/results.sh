@@ -9,8 +9,8 @@
 # commands are in docs/performance.md.
 set -euo pipefail
 
-SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded guard
-    truthfulqa arc actions)
+SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded
+    documents guard truthfulqa arc actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -68,6 +68,12 @@ general() {
 grounded() {
     run grounded grounded --data "$DATA/ragtruth" --examples.format ragtruth --folds 5
     python benchmarks/grounded.py "$RUNS/grounded/probe.ckpt" --data "$DATA/ragtruth"
+}
+
+documents() {
+    run documents grounded --data "$DATA/ragtruth" --examples.format documents "${SMALL[@]}" \
+        --limit 360
+    python benchmarks/documents.py "$RUNS/documents" --data "$DATA/ragtruth"
 }
 
 guard() {
