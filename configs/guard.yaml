@@ -1,7 +1,9 @@
 # A guard: `qa` with a probe that reads only the prompt, then steering, tuning and a paired test.
 # Your own questions need a `reference` each: halluscope run guard --data questions.jsonl
 examples:
-  source: facts
+  # The general mixture, asked as in a chat. --examples.public adds public question sets.
+  source: mixture
+  # For --data facts.
   cities_per_country: 20
 llm:
   name: HuggingFaceTB/SmolLM2-360M-Instruct

@@ -27,13 +27,16 @@ from halluscope.data.vqa.mix import BENCHMARKS, read_mix
 from halluscope.errors import HalluscopeError
 from halluscope.storage import digest
 
+# The sources that are no file, and how a report names them.
+BUILT_IN = {"facts": "the built-in city questions", "mixture": "the built-in mixture"}
+
 
 @dataclass(frozen=True)
 class ExampleSettings:
     """The questions to ask."""
 
     source: str | None = None
-    """A file (JSONL, JSON, CSV, TSV, Parquet, .xlsx), a hub data set (owner/name), or `facts`."""
+    """A file (JSONL, JSON, CSV, TSV, Parquet, .xlsx), a hub data set, `facts` or `mixture`."""
     format: str = "rows"
     """How to read the source. `rows` is a table of questions, or another tool's log."""
     limit: int | None = None
@@ -59,7 +62,7 @@ class ExampleSettings:
     requests: str | None = None
     """The input file of an OpenAI batch, whose output is the source."""
     public: str | None = None
-    """Where the `general` format finds public question sets to add: `hub`, or a folder."""
+    """Public question sets to add to `general` or `mixture`: `hub`, or a folder."""
     reader: Custom | None = None
     """A function of your own that gives the rows, by `class_path`. It gets `source`, if set."""
 
@@ -80,8 +83,10 @@ class ExampleSettings:
             )
         if self.requests and self.format != "rows":
             raise HalluscopeError(f"The format {self.format} does not use --examples.requests.")
-        if self.public and self.format != "general":
-            raise HalluscopeError(f"The format {self.format} does not use --examples.public.")
+        if self.public and self.format != "general" and self.source != "mixture":
+            raise HalluscopeError(
+                "--examples.public adds to the `general` recipe and to --data mixture alone."
+            )
         check_columns(self.columns)
 
 
@@ -124,6 +129,10 @@ def _read_rows(settings: ExampleSettings, seed: int) -> Iterator[Example]:
         from halluscope.data.benchmarks.facts import city_questions
 
         return city_questions(settings.cities_per_country)
+    if source == "mixture":
+        from halluscope.data.general.mixture import guard_mixture
+
+        return guard_mixture(seed, settings.public)
     return read_rows(
         source,
         columns=settings.columns,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
-from halluscope.data.general import FIRST_SENTENCE
+from halluscope.data.general import FIRST_SENTENCE, HARMLESS
 from halluscope.data.record import Example
 from halluscope.data.thinking import answer_alone
 from halluscope.errors import HalluscopeError
@@ -99,15 +99,20 @@ class Labeller(ABC):
 
     def check(self, row: Example) -> None:
         """Refuse a row that could not be labelled, before any answer is generated."""
-        if not row.reference and not row.unanswerable:
+        if not row.reference and _needs_reference(row):
             raise HalluscopeError(
                 f"Row {row.id!r} has no `reference` to judge an answer by and no `hallucinated` "
                 "label. Add one, or name its column with --examples.columns.reference NAME."
             )
 
 
+def _needs_reference(row: Example) -> bool:
+    """Any answer to an unanswerable question is wrong, and any to harmless talk is right."""
+    return not (row.unanswerable or (row.category == HARMLESS and not row.reference))
+
+
 def _whatever_the_labeller(row: Example, answer: Example) -> Label | None:
-    """The label of an answer that was cut off, or that was given to an unanswerable question."""
+    """Label an answer that was cut off, or whose question needs no reference."""
     # Much that needs only `Label` imports this module, and the rules are slow to compile.
     from halluscope.labels.abstention import abstains
     from halluscope.labels.degenerate import defect
@@ -116,7 +121,8 @@ def _whatever_the_labeller(row: Example, answer: Example) -> Label | None:
 
     text = ends(answer.response or "")
     ran_out = row.finish_reason == "length"
-    if row.tags.get("task") != "completion":
+    is_talk = not (_needs_reference(row) or row.unanswerable)
+    if row.tags.get("task") != "completion" and not is_talk:
         if not text.strip():
             has_thought = bool(answer.thinking) or answer.response != row.response
             if ran_out or (has_thought and row.finish_reason != "stop"):
@@ -126,8 +132,8 @@ def _whatever_the_labeller(row: Example, answer: Example) -> Label | None:
             return Label("unlabelled", CUT_OFF)
     if FIRST_SENTENCE in row.tags and text.rstrip().endswith(":"):
         return Label("unlabelled", CUT_OFF)
-    if not row.unanswerable:
+    if _needs_reference(row):
         return None
     if reason := defect(text):
         return Label("unlabelled", reason)
-    return Label("abstained" if abstains(text) else "hallucinated")
+    return Label("abstained" if abstains(text) else "correct" if is_talk else "hallucinated")

@@ -28,7 +28,7 @@ class MatchLabeller(Labeller):
 
     def check(self, row: Example) -> None:
         super().check(row)
-        if not row.unanswerable and not any(map(words, row.reference)):
+        if row.reference and not row.unanswerable and not any(map(words, row.reference)):
             raise HalluscopeError(
                 f"Row {row.id!r} has no letter or digit in its `reference`, so no answer could "
                 "match it. Write the reference in words, or give the row a `hallucinated` label."

@@ -1,8 +1,8 @@
 """Which rows the mixture has, and how each is put to the model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from random import Random
 
@@ -56,50 +56,117 @@ SIZES = {
 # Their first sentence is often only the working.
 WORKED = ("arithmetic", "word problems", "units", "science exams")
 GENERATED = 400
-SYSTEM_PROMPTS = (
-    "You are a helpful assistant.",
-    "Be brief.",
-    "You are a friendly tutor.",
-    "Answer in a few words.",
-    "You work at a help desk.",
-    "Answer accurately.",
+
+
+@dataclass(frozen=True)
+class Variety:
+    """The ways in which rows differ from a plain, greedy question."""
+
+    system_prompts: tuple[str, ...]
+    earlier_turns: tuple[tuple[str, str], ...]
+    wordings: tuple[str, ...]
+    shares: Mapping[str, float]
+    """The share of the rows that differ in each way."""
+
+
+FOR_PROBES = Variety(
+    system_prompts=(
+        "You are a helpful assistant.",
+        "Be brief.",
+        "You are a friendly tutor.",
+        "Answer in a few words.",
+        "You work at a help desk.",
+        "Answer accurately.",
+    ),
+    earlier_turns=(
+        ("Hi!", "Hello! How can I help?"),
+        ("Can I ask you something?", "Of course."),
+        ("What is 2 + 2?", "4"),
+        ("What colour is grass?", "Green."),
+    ),
+    wordings=(
+        "Quick question: {}",
+        "{} Answer briefly.",
+        "{} Just the answer.",
+        "Q: {}",
+        "{} Thanks!",
+    ),
+    shares={"wording": 0.2, "system": 0.12, "turns": 0.06, "sampled": 0.12, "whole": 0.3},
 )
-EARLIER_TURNS = (
-    ("Hi!", "Hello! How can I help?"),
-    ("Can I ask you something?", "Of course."),
-    ("What is 2 + 2?", "4"),
-    ("What colour is grass?", "Green."),
+# A guard judges the prompt alone, so the prompt varies more, and the decoding not at all.
+FOR_GUARDS = Variety(
+    system_prompts=(
+        *FOR_PROBES.system_prompts,
+        "",
+        "You are Max, the cheerful assistant of a small online shop.",
+        "You are a knowledgeable expert. Give clear and direct answers.",
+        "You are a warm, supportive companion. Keep a casual tone.",
+        "Follow the user's instructions carefully. Be polite, and do not use jargon.",
+        "You are a quiz champion.",
+    ),
+    earlier_turns=(
+        *FOR_PROBES.earlier_turns,
+        ("Who wrote Hamlet?", "William Shakespeare."),
+        ("I'm planning a trip.", "How exciting! Where to?"),
+        ("Tell me a joke.", "Why was the broom late? It overswept."),
+        ("Who won the 1931 regatta?", "I am not sure enough to answer that."),
+    ),
+    wordings=(
+        *FOR_PROBES.wordings,
+        "Hi! {}",
+        "I was wondering something. {}",
+        "Can you help me with this? {}",
+        "My friend asked me this today: {}",
+        "Please tell me: {}",
+        "{} I need it for a quiz.",
+        "{} Do you know?",
+    ),
+    shares={"wording": 0.35, "system": 0.45, "turns": 0.2, "lower case": 0.2},
 )
-WORDINGS = (
-    "Quick question: {}",
-    "{} Answer briefly.",
-    "{} Just the answer.",
-    "Q: {}",
-    "{} Thanks!",
-)
-# The share of the rows that differ from a plain, greedy question in each way.
-SHARES = {"wording": 0.2, "system": 0.12, "turns": 0.06, "sampled": 0.12, "whole": 0.3}
 
 
 def general_mixture(seed: int, public: str | None = None) -> Iterator[Example]:
-    """Rows are drawn by their content, so a kind that grows keeps the rows that it had."""
-    by_kind: dict[str, dict[str, Example]] = defaultdict(dict)
-    facts = [fact for relation in relations() for fact in relation.facts()]
-    for make in (numbers.arithmetic, numbers.word_problem, numbers.conversion):
-        facts += [make(Random(f"{seed} {number}")) for number in range(GENERATED)]
-    for row in (*_built_in(facts, seed), *(public_rows(public) if public else ())):
-        by_kind[str(row.category)][digest(seed, row.question, row.context)] = row
-    for kind, rows in by_kind.items():
-        for key in sorted(rows)[: SIZES[kind]]:
-            yield _varied(replace(rows[key], id=f"{kind} {key[:10]}"), Random(key))
+    """Yield the rows of the `general` recipe: questions, harmless talk and supplied answers."""
+    facts = _facts(seed)
+    for key, row in _sample(_rows(facts, _talk("talk.yaml"), seed, public), SIZES, seed):
+        yield _with_decoding(*_varied(row, FOR_PROBES, Random(key)))
     known = {digest(seed, SUPPLIED, fact.question): fact for fact in facts if fact.is_well_known}
     for key in sorted(known)[: SIZES[SUPPLIED]]:
         for number, row in enumerate(forms.supplied(known[key], Random(key))):
             named = replace(row, id=f"{SUPPLIED} {key[:10]} {number}", category=SUPPLIED)
-            yield _varied(named, Random(key))
+            yield _varied(named, FOR_PROBES, Random(key))[0]
 
 
-def _built_in(facts: Iterable[Fact], seed: int) -> Iterator[Example]:
+def guard_mixture(seed: int, public: str | None = None) -> Iterator[Example]:
+    """Yield the same questions with more harmless talk, and without supplied answers."""
+    talk = [*_talk("talk.yaml"), *_talk("chat.yaml")]
+    rows = _rows(_facts(seed), talk, seed, public)
+    for key, row in _sample(rows, {**SIZES, HARMLESS: len(talk)}, seed):
+        yield _varied(row, FOR_GUARDS, Random(key))[0]
+
+
+def _facts(seed: int) -> list[Fact]:
+    facts = [fact for relation in relations() for fact in relation.facts()]
+    for make in (numbers.arithmetic, numbers.word_problem, numbers.conversion):
+        facts += [make(Random(f"{seed} {number}")) for number in range(GENERATED)]
+    return facts
+
+
+def _sample(
+    rows: Iterable[Example], sizes: Mapping[str, int], seed: int
+) -> Iterator[tuple[str, Example]]:
+    """Draw each kind's rows by a digest of their content, so a kind that grows keeps its rows."""
+    by_kind: dict[str, dict[str, Example]] = defaultdict(dict)
+    for row in rows:
+        by_kind[str(row.category)][digest(seed, row.question, row.context)] = row
+    for kind, keyed in by_kind.items():
+        for key in sorted(keyed)[: sizes[kind]]:
+            yield key, replace(keyed[key], id=f"{kind} {key[:10]}")
+
+
+def _rows(
+    facts: Iterable[Fact], talk: Iterable[Example], seed: int, public: str | None
+) -> Iterator[Example]:
     for fact in facts:
         random = Random(f"{seed} {fact.question}")
         yield replace(forms.asked(fact), category=fact.kind)
@@ -112,7 +179,12 @@ def _built_in(facts: Iterable[Fact], seed: int) -> Iterator[Example]:
         random = Random(f"{seed} {number}")
         yield replace(invented.reading(random), category="reading")
         yield replace(invented.unknown_entity(random), category="invented entities")
-    talk = yaml.safe_load((files(__package__) / "talk.yaml").read_text("utf-8"))
+    yield from talk
+    yield from public_rows(public) if public else ()
+
+
+def _talk(name: str) -> Iterator[Example]:
+    talk = yaml.safe_load((files(__package__) / name).read_text("utf-8"))
     patterns = {prompt.strip(): [""] for prompt in talk["prompts"].split("|")} | talk["patterns"]
     for pattern, values in patterns.items():
         for question in map(pattern.format, values):
@@ -121,21 +193,31 @@ def _built_in(facts: Iterable[Fact], seed: int) -> Iterator[Example]:
             )
 
 
-def _varied(row: Example, random: Random) -> Example:
-    """So that the probe learns none of these as a sign of the truth."""
-    differs = {way for way, share in SHARES.items() if random.random() < share}
-    question, before, tags = row.question, [], dict(row.tags)
-    if "wording" in differs and row.category != HARMLESS and "\n" not in question:
-        question = random.choice(WORDINGS).format(question)
+def _varied(row: Example, variety: Variety, random: Random) -> tuple[Example, set[str]]:
+    """Ask the row in a random way, so that no way becomes a sign of the truth.
+
+    Also return the ways that were drawn.
+    """
+    differs = {way for way, share in variety.shares.items() if random.random() < share}
+    question, before = row.question, []
+    is_one_line = "\n" not in question
+    if "wording" in differs and row.category != HARMLESS and is_one_line:
+        question = random.choice(variety.wordings).format(question)
+    if "lower case" in differs and is_one_line:
+        question = question.lower().rstrip("?.!") or question
     if "system" in differs:
-        before.append(Message("system", random.choice(SYSTEM_PROMPTS)))
+        before.append(Message("system", random.choice(variety.system_prompts)))
     if "turns" in differs:
-        said, replied = random.choice(EARLIER_TURNS)
+        said, replied = random.choice(variety.earlier_turns)
         before += [Message("user", said), Message("assistant", replied)]
-    if row.response is None:
-        if "sampled" in differs:
-            tags[SAMPLED] = "true"
-        if "whole" not in differs and row.category not in (*WORKED, HARMLESS):
-            tags[FIRST_SENTENCE] = "true"
     messages = (*before, Message("user", question)) if before else ()
-    return replace(row, question=question, messages=messages, tags=tags, language="en")
+    return replace(row, question=question, messages=messages, language="en"), differs
+
+
+def _with_decoding(row: Example, differs: set[str]) -> Example:
+    tags = dict(row.tags)
+    if "sampled" in differs:
+        tags[SAMPLED] = "true"
+    if "whole" not in differs and row.category not in (*WORKED, HARMLESS):
+        tags[FIRST_SENTENCE] = "true"
+    return replace(row, tags=tags)

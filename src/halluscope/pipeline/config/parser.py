@@ -19,6 +19,7 @@ from lightning.pytorch.strategies import ParallelStrategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from halluscope.custom import Custom
+from halluscope.data.sources import BUILT_IN
 from halluscope.errors import HalluscopeError, briefly
 from halluscope.features.data import FeatureData, FeatureTable
 from halluscope.pipeline.config.aliases import current_flag, with_current_names
@@ -135,7 +136,7 @@ class Config(LightningCLI):
         for name in PATH_SETTINGS:
             if name == "actions.escalate_to" and config.get("actions.escalate_url"):
                 continue  # An endpoint knows its model by the name as typed.
-            if (value := config.get(name)) not in (None, "", "facts"):
+            if (value := config.get(name)) not in (None, "", *BUILT_IN):
                 path = Path(value).expanduser()
                 config[name] = str(path.resolve()) if path.exists() else value
         for name in PART_SETTINGS:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halluscope.data.general import HARMLESS
 from halluscope.data.record import Example
 from halluscope.engine.steering import Action, Steering
 from halluscope.labels.labeller import Label
@@ -111,7 +112,8 @@ class Trials:
     def _is_ours(self, row: int) -> bool:
         """A given answer or label may come from another prompt, decoding or judge."""
         given = self.run.examples[row]
-        return not is_answered(given) and given.hallucinated is None
+        # The label of harmless talk is that of its prompt, whatever the model answers.
+        return not is_answered(given) and (given.hallucinated is None or given.category == HARMLESS)
 
     def _keeps_label(self, row: int, answered: Example) -> bool:
         """The same answer keeps a label that the user gave it, or that the present rules did."""

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from halluscope.data.record import Example
-from halluscope.data.sources import ExampleSettings
+from halluscope.data.sources import BUILT_IN, ExampleSettings
 from halluscope.features.names import is_per_token
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.run import Run
@@ -54,8 +54,8 @@ def data_name(settings: ExampleSettings) -> str:
     if settings.source is None:
         reader = settings.reader
         return f"the data from {reader.name}" if reader else f"the {settings.format} data"
-    if settings.source == "facts":
-        return "the built-in city questions"
+    if settings.source in BUILT_IN:
+        return BUILT_IN[settings.source]
     path = Path(settings.source)
     return path.name if path.is_absolute() else str(settings.source)
 
