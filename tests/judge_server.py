@@ -28,7 +28,8 @@ def serving(reply, retry_after=0.001):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            requests.append(request | {"key": self.headers["Authorization"], "path": self.path})
+            sent = {"key": self.headers["Authorization"], "headers": str(self.headers)}
+            requests.append(request | sent | {"path": self.path})
             answer, status = reply(request), 200
             if isinstance(answer, int):
                 status, body = answer, {"error": {"message": self.headers["Authorization"]}}

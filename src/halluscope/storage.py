@@ -5,13 +5,16 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from halluscope.errors import HalluscopeError
+
+# In a run folder: the renames by which a new result is replacing the old one.
+SWAP_PLAN = Path("cache", "halluscope", "swap.json")
 
 
 def shipped_files(folder: str, suffix: str) -> dict[str, Path]:
@@ -73,6 +76,47 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def published(path: Path) -> Path | None:
+    """Return where a run folder's file is, even after a kill in mid-swap. None if it has none."""
+    # The plan holds once the config has been renamed, and is gone once all else has.
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        plan = json.loads((path.parent / SWAP_PLAN).read_bytes())
+        waiting = {name: path.parent / source for name, source in plan["moves"].items()}
+        if not waiting["config.yaml"].exists():
+            if path.name in plan["removed"]:
+                return None
+            if path.name in waiting and waiting[path.name].is_file():
+                return waiting[path.name]
+    return path if path.is_file() else None
+
+
+@contextmanager
+def private_files() -> Iterator[None]:
+    """Let only their owner read the files and folders that this process makes within the block."""
+    before = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(before)
+
+
+def remember(text: str, *key: Any) -> None:
+    """Keep a text for this user alone, outside all that might be copied or shared."""
+    with suppress(OSError, RuntimeError):
+        write_text(_user_file(key), text)
+
+
+def recall(*key: Any) -> str | None:
+    with suppress(OSError, RuntimeError):
+        return _user_file(key).read_text("utf-8")
+    return None
+
+
+def _user_file(key: tuple[Any, ...]) -> Path:
+    home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(home, "halluscope", key[0], digest(*key))
 
 
 def copy_file(source: Path, target: Path) -> None:

@@ -171,7 +171,7 @@ def test_a_recipe_names_every_kind_of_part_by_class_path(tiny_folder, tmp_path, 
         "evaluation": {"baselines": [part("Mentions", word="Lima"), f"{MODULE}.words"]},
     }
     (path := tmp_path / "mine.yaml").write_text(yaml.safe_dump(recipe))
-    out, options = tmp_path / "run", [*QUICK, "--features.candidates=[top3@L/2]"]
+    out, options = tmp_path / "run", [*QUICK, "--features.candidates=[top3@L/2]", "--trust"]
     assert main(["run", str(path), f"--model={tiny_folder}", f"--out={out}", *options]) == 0
     metrics = json.loads((out / "metrics.json").read_bytes())
     assert (metrics["feature"], metrics["baselines"]["Mentions"]["value"]) == ("top3@2", 1)

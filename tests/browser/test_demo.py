@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import gradio as gr
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -191,3 +192,40 @@ def test_a_pasted_answer_is_marked_as_the_detector_marks_it(page, tiny_folder, t
         ask(page, row["question"])
         asked = {key: row[key] for key in ("question", "context")}
         expect_answers(page, detector.ask(asked, on_risk="withhold"), detector.ask(asked))
+
+
+def test_a_check_can_be_stopped_or_replaced_by_the_next(page, steps):
+    def check(answer):
+        page.get_by_label("Answer to check").fill(answer)
+        page.get_by_role("button", name="Check", exact=True).click()
+
+    with opened(page, candidates(), f"--feature={SHARED}"):
+        page.get_by_role("tab", name="Check an answer").click()
+        page.get_by_label("What was asked").fill(CROWD[0])
+        check("Lima.")
+        expect(page.get_by_text("Checking…")).to_be_visible()
+        page.get_by_role("button", name="Stop").click()
+        expect(page.get_by_text("The check was stopped.")).to_be_visible()
+
+        check("Quito.")
+        expect(page.get_by_text("Checking…")).to_be_visible()
+        check("Bogotá.")
+        steps.release(20)
+        expect(page.locator(".checked .marked")).to_have_text("Bogotá.")
+
+
+def test_without_a_key_the_demo_answers_to_this_machine_alone(page):
+    with opened(page, candidates(), f"--feature={SHARED}"):
+        assert httpx.get(page.url).status_code == 200
+        assert httpx.get(page.url, headers={"Host": "rebound.example"}).status_code == 403
+
+
+def test_with_a_key_visitors_log_in(page):
+    with opened(page, candidates(), f"--feature={SHARED}", "--api_key=sesame"):
+        assert httpx.get(f"{page.url}config").status_code == 401
+        login = {"username": "anyone", "password": "wrong"}
+        assert httpx.post(f"{page.url}login", data=login).is_error
+        page.get_by_label("username").fill("anyone")
+        page.get_by_label("password").fill("sesame")
+        page.get_by_role("button", name="Login").click()
+        expect(page.get_by_label("Question", exact=True)).to_be_visible()

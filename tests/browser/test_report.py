@@ -1,5 +1,6 @@
 """The report in a real browser."""
 
+import re
 from io import BytesIO
 
 import pytest
@@ -70,13 +71,17 @@ def test_a_tolerance_gives_its_threshold_the_share_answered_and_a_command(page, 
     page.get_by_role("link", name="Choose a threshold").click()
     field, shown = page.get_by_label("may be wrong"), page.get_by_role("status")
     expect(field).to_be_in_viewport()
-    for typed, percent in (("20", 20), ("7.7", 7.5)):
-        point = Choices.of(SCORED, 0.5).by_tolerance[percent]
+    for typed, percent in (("30", 30), ("20.7", 20)):
+        point = Choices.of(*SCORED.splits, 0.5).by_tolerance[percent]
         field.fill(typed)
-        expect(shown).to_contain_text(f"answers {point['passed']['value']:.1%}")
+        expect(shown).to_contain_text(f"answers {point['answered']['value']:.1%}")
         expect(shown.locator("code")).to_have_text(
-            f"halluscope serve P --threshold {point['threshold']:.4f}"
+            f"halluscope serve P --threshold {point['threshold']:.6f}"
         )
+    page.goto((pages / "runs.html").as_uri())
+    page.go_back()
+    expect(field).to_have_value(re.compile(r"^(10|20\.7)$"))
+    assert ("20.7" in field.input_value()) == (f"{point['threshold']:.6f}" in shown.inner_text())
     field.fill("")
     expect(shown.locator("code")).to_be_hidden()
 

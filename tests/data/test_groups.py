@@ -127,3 +127,11 @@ def test_a_reworded_question_is_reported_and_a_filled_template_is_not(
 def test_copies_within_a_split_and_generic_questions_are_not_reported():
     rows = [row(VIENNA), row(VIENNA), *(row("Is it a dog?", image=f"/{n}.png") for n in "ab")]
     assert near_duplicates(rows, ["test", "test", "train", "test"]) == []
+
+
+def test_a_no_break_space_changes_no_group():
+    rows = [
+        Example(id=str(n), question=f"Question number {n}?", passages=(f"It is 5{space}km away.",))
+        for n, space in enumerate((" ", "\u00a0", "\u202f", " \u200b"))
+    ]
+    assert len({*groups_of(rows), *map(group_of, rows)}) == 1

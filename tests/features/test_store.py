@@ -2,6 +2,7 @@ import h5py
 import numpy as np
 import pytest
 
+from halluscope.data.files.hdf5 import open_hdf5
 from halluscope.errors import HalluscopeError
 from halluscope.features.store import FeatureStore, StoreBuilder
 
@@ -59,3 +60,15 @@ def test_per_token_rows_of_any_length_survive_shards_reordering_and_a_new_column
     for column, found in store.read_tokens(["a", "b"], rows).items():
         assert [own.tolist() for own in found] == [own.tolist() for own in tokens(keys, column)]
     assert store.read(["p"], rows)["p"].tolist() == vectors(keys, "p").tolist()
+
+
+def test_a_file_is_read_where_no_lock_can_be_had_and_where_the_caller_has_it_open(tmp_path):
+    fcntl = pytest.importorskip("fcntl")
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["a"] = [1]
+    with path.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        with open_hdf5(path) as file:
+            assert file["a"][0] == 1
+    with h5py.File(path, "r"), open_hdf5(path) as file:
+        assert file["a"][0] == 1

@@ -360,3 +360,33 @@ def test_labels_agree_with_people_on_nq301(real_data):
     recalls = [sum(values) / len(values) for values in agrees.values()]
     print(f"balanced accuracy {sum(recalls) / 2:.3f}, recalls {recalls}")
     assert sum(recalls) / 2 > 0.77
+
+
+@pytest.mark.parametrize(
+    ("reference", "response", "outcome"),
+    [
+        ("Ford Motor Company", "The Motor Company", "hallucinated"),
+        ("Ford Motor Company", "Ford", "correct"),
+        ("Walt Disney Company", "The Disney Company", "correct"),
+        ("Walt Disney Company", "Disney", "correct"),
+        ("Standard Oil Company", "The Oil Company", "hallucinated"),
+        ("Golden Gate Bridge", "The Bridge", "hallucinated"),
+        ("Eiffel Tower", "The Tower", "hallucinated"),
+        ("Martin Luther King Jr.", "Martin Luther King", "correct"),
+        ("Albert Einstein", "Einstein", "correct"),
+    ],
+)
+def test_a_name_needs_its_telling_word(reference, response, outcome):
+    row = Example(id="0", question="Which is it?", reference=(reference,), response=response)
+    assert MatchLabeller().label([row])[0].outcome == outcome
+
+
+def test_a_row_that_cannot_be_graded_is_unlabelled_and_counted(caplog):
+    rows = [
+        Example(id=str(n), question="Which sign?", reference=reference, response="A star.")
+        for n, reference in enumerate([("star",), ("*",), ()])
+    ]
+    MatchLabeller().check_answers(rows)
+    assert "2 of 3 rows cannot be graded" in caplog.text
+    labels = MatchLabeller().label(rows)
+    assert [label.reason or label.outcome for label in labels] == ["correct", *["no reference"] * 2]

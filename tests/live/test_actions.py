@@ -13,8 +13,11 @@ from halluscope import Forecast, Reply, Sentence, Step, Token
 from halluscope.cli.main import main
 from halluscope.data.record import Example
 from halluscope.engine.steering import SteeringVector
+from halluscope.live.actions.remedies import Remedies
 from halluscope.live.actions.retrieval import Documents
 from halluscope.live.actions.stronger import KEY_VARIABLE
+from halluscope.live.actions.tasks import run_tasks
+from halluscope.live.actions.writer import Draft, Writer
 from halluscope.live.detector import parts_of
 from halluscope.steering.benefit import Benefit
 from halluscope.steering.policy import WITHHELD, Policy
@@ -129,12 +132,12 @@ def test_a_retriever_that_fails_leaves_the_next_action_a_warning(retriever, caus
 
 
 @pytest.mark.parametrize("feature", [MEAN, PROMPT])
-def test_a_function_that_hangs_times_out_and_the_first_answer_stands(feature, plain):
+def test_a_function_that_hangs_times_out_and_the_flagged_answer_is_withheld(feature):
     release = threading.Event()
     detector = load(feature, escalate_to=lambda _: release.wait(), action_timeout=0.05)
     *events, reply = detector.stream(QUESTION)
     release.set()
-    assert (reply.action, reply.response, shown(events)) == ("pass", *[plain.response] * 2)
+    assert (reply.action, shown(events)) == ("refuse", "")
     assert "did not answer within" in reply.steps[0].failure
 
 
@@ -158,17 +161,45 @@ def test_an_action_that_tuning_left_out_is_taken_only_if_it_is_named(tmp_path, c
     assert opened(actions="escalate").ask(QUESTION).action == "escalate"
 
 
+def test_named_actions_and_a_lower_threshold_keep_a_guard_closed():
+    probe = halluscope.Probe.load(candidates()).select(PROMPT)
+    probe.policy = Policy(refuse_above=0.0)
+    assert halluscope.load(probe, actions="retry", samples=1).ask(QUESTION).response == WITHHELD
+    probe.policy = Policy(SteeringVector({2: torch.ones(WIDTH)}, 4), 4.0, "constant", 0.0)
+    assert halluscope.load(probe, actions="refuse").ask(QUESTION).response == WITHHELD
+    probe.policy = Policy(refuse_above=0.999)
+    assert halluscope.load(probe, threshold=0).ask(QUESTION).response == WITHHELD
+
+
+def test_the_seed_of_a_run_decides_the_samples_of_a_retry():
+    detector, row = load(), Example(id="0", question=QUESTION)
+    (monitor, engine), settings = parts_of(detector), detector.probe.origin.provenance.generation
+
+    def samples(seed):
+        writer = Writer(monitor, engine, settings, seed=seed)
+        yield [
+            own.row.token_ids
+            for own in (yield from Remedies().take(Rule("retry"), writer, first)).candidates
+        ]
+
+    first = Draft(replace(row, response="It is."), 0.5)
+    same, again, other = (next(run_tasks([samples(seed)])) for seed in (1, 1, 2))
+    assert same == again != other
+
+
 def test_refusing_comes_last_in_a_chain():
     options = {"escalate_to": broken, "actions": "escalate,refuse", "refuse_unreliable": True}
     *events, reply = load(**options).stream(QUESTION)
     assert (reply.action, reply.response, shown(events)) == ("refuse", WITHHELD, "")
 
 
-def test_a_guard_of_old_steers_where_its_escalation_fails():
+def test_a_failed_escalation_is_refused_and_steered_only_if_the_operator_says_so():
     probe = halluscope.Probe.load(candidates()).select(PROMPT)
     probe.policy = Policy(SteeringVector({2: torch.ones(WIDTH)}, 4), 4.0, "constant", 0.0)
     usual = halluscope.load(probe).ask(QUESTION)
-    reply = halluscope.load(probe, threshold=0, escalate_to=broken).ask(QUESTION)
+    detector = halluscope.load(probe, threshold=0, escalate_to=broken)
+    assert detector.ask(QUESTION).response == WITHHELD
+    reply = detector.ask(QUESTION, on_risk="flag")
     assert (reply.action, reply.token_ids) == ("steer", usual.token_ids)
 
 
@@ -182,7 +213,7 @@ def test_an_endpoint_gets_its_own_key_and_its_failures_show_no_key(monkeypatch):
     assert (requests[0]["model"], requests[0]["key"]) == ("large", "Bearer secret")
     assert (requests[0]["max_tokens"], requests[1]["max_completion_tokens"]) == (5, 5)
     failures = [reply.steps[0].failure for reply in (*others, detector.ask(QUESTION))]
-    causes = ["HTTP 401", "not a chat completion", "no text", "could not be reached"]
+    causes = ["HTTP 401", "unreadable", "no text", "no connection"]
     assert all(map(str.__contains__, failures, causes))
     assert "secret" not in repr(others)
 
@@ -220,7 +251,7 @@ def test_a_tuned_gate_decides_instead_of_the_flag_and_asks_for_its_helper(tmp_pa
         detector = halluscope.load(guard, threshold=above < 0.5, escalate_to=lambda _: STRONG)
         assert detector.ask(QUESTION).action == expected
     reply = halluscope.load(guard).ask(QUESTION)
-    assert reply.action == "pass"
+    assert reply.action == ("refuse" if reply.flagged else "pass")
     assert "--escalate_to" in reply.steps[0].failure
     assert "escalate_to" in caplog.text
 

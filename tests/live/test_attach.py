@@ -202,7 +202,8 @@ def test_a_guard_passes_steers_and_refuses_as_ask_does(family, layer, whole_prom
     vector = torch.randn(WIDTH, generator=torch.Generator().manual_seed(0))
     steering = SteeringVector({layer: vector}, 3, whole_prompt)
     policy = Policy(steering, 6.0, "constant", (low + second) / 2, (third + high) / 2)
-    guard = halluscope.load(probe_of(PROMPT, model, policy), model=model, tokenizer=TOKENIZER)
+    options = {"model": model, "tokenizer": TOKENIZER, "threshold": policy.threshold}
+    guard = halluscope.load(probe_of(PROMPT, model, policy), **options)
     with halluscope.attach(guard) as replies:
         written = generate(model)
     asked = [guard.ask(question, max_new_tokens=6) for question in QUESTIONS]

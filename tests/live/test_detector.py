@@ -295,7 +295,7 @@ def test_another_model_is_refused_by_name_unless_allowed(tmp_path):
     with pytest.raises(ModelMismatchError) as refusal:
         halluscope.load(candidates(), model=other)
     assert str(other) in str(refusal.value)
-    assert str(trained() / "model") in str(refusal.value)
+    assert "local:model" in str(refusal.value)
     allowed = halluscope.load(candidates(), model=other, allow_other_model=True)
     assert allowed.ask(QUESTION).response != shared().ask(QUESTION).response
 

@@ -119,15 +119,19 @@ def test_several_sentences_are_too_long_only_for_a_probe_that_saw_none():
 
 
 @pytest.mark.parametrize(("row", "usual"), [("Who?", NEAR), (SYSTEM, FAR), (TURNS, FAR)])
-def test_a_guard_refuses_on_an_unreliable_risk_only_when_told_to(row, usual):
+def test_a_guard_lets_an_unreliable_risk_through_only_when_told_to(row, usual):
     def guard(promise=None, **options):
-        options, policy = {"threshold": 0} | options, Policy(refuse_above=0.0)
+        options, policy = (
+            {"threshold": 0, "refuse_unreliable": False} | options,
+            Policy(refuse_above=0.0),
+        )
         return loaded(PROMPT, policy, options, usual_distance=usual, promise=promise)
 
     reply = guard().ask(row)
     assert (reply.action, reply.flagged, len(reply.warnings)) == ("pass", True, 1)
     assert reply.response == loaded(PROMPT).ask(row).response
-    assert guard(refuse_unreliable=True).ask(row).action == "refuse"
+    closed = loaded(PROMPT, Policy(refuse_above=0.0), usual_distance=usual).ask(row)
+    assert (closed.action, len(closed.warnings)) == ("refuse", 1)
     assert guard().ask(row, on_risk="withhold").action == "refuse"
     assert guard(promise={"threshold": 0.0}).ask(row).action == "refuse"
 

@@ -1,6 +1,6 @@
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 import torch
@@ -61,3 +61,14 @@ def test_offloaded_weights_still_tell_models_apart(original, llama_folder, tmp_p
     assert identity(llama_folder, **offloaded).fingerprint == original.fingerprint
     other = identity(save_tiny(tmp_path, seed=1), **offloaded)
     assert original.difference(other) == "its weights differ"
+
+
+def test_a_quantised_model_is_the_same_whichever_parameters_its_loader_adds():
+    plain = identify(FrozenModel.wrap(tiny_model(), tiny_tokenizer()))
+    matrices = {name: None for name in plain.weights if "proj" in name}
+    on_vllm = replace(plain, weights=plain.weights | matrices, quantization="fp8")
+    scales = {f"{name}_scale_inv": [0.5] for name in matrices}
+    loaded = replace(on_vllm, weights=on_vllm.weights | scales)
+    assert (on_vllm.difference(loaded), loaded.difference(on_vllm)) == (None, None)
+    other = identify(FrozenModel.wrap(tiny_model(seed=1), tiny_tokenizer()))
+    assert loaded.difference(other) == "its weights differ"

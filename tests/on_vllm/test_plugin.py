@@ -1,7 +1,7 @@
 """The unchanged `openai` client gets from `vllm serve` the risks that our own detector gives."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import openai
@@ -136,6 +136,40 @@ class TestAProbeOnTheAnswer:
         assert keyless.status_code == 401
 
 
+def assert_no_other_route_generates(server):
+    chat = {"messages": user("Who?"), "max_tokens": 4}
+    bodies = {
+        "/v1/completions": {"prompt": "Who?"},
+        "/v1/responses": {"input": "Who?"},
+        "/v1/messages": chat,
+        "/v1/chat/completions/batch": {**chat, "messages": [user("Who?")]},
+        "/invocations": chat,
+    }
+    for route, body in bodies.items():
+        for stream in (False, True)[: 1 + ("batch" not in route)]:
+            response = server.http.post(route, json={"model": "any", "stream": stream, **body})
+            assert "This server is guarded" in response.text, (route, stream, response.text)
+            assert stream or response.status_code == 400, route
+
+
+def test_a_risk_bound_withholds_whole_and_streamed_answers(wide_folder, wide_run, tmp_path):
+    probe = halluscope.Probe.load(wide_run / "candidates.ckpt").select("answer_mean@2")
+    plain = halluscope.load(probe)
+    risks = sorted(plain.ask(question, max_new_tokens=6).risk for question in CROWD[:8])
+    probe.bank.threshold[0] = threshold = float(np.mean(risks[3:5]))
+    probe.origin = replace(probe.origin, promise={"threshold": threshold})
+    probe.save(bounded := tmp_path / "probe.ckpt")
+    detector = halluscope.load(bounded)
+    with vllm_serve(wide_folder, bounded) as server:
+        for question in CROWD[:8]:
+            reply = detector.ask(question, max_new_tokens=6)
+            assert (reply.response == WITHHELD) == reply.flagged
+            whole = server.chat(question, max_tokens=6, logprobs=True, **GREEDY)
+            text, field = joined(list(server.chat(question, max_tokens=6, stream=True, **GREEDY)))
+            assert whole.choices[0].message.content == text == text_of(reply)
+            assert_field(field, reply)
+
+
 def test_a_guard_passes_steers_and_refuses_each_of_many_clients(wide_folder, wide_run, tmp_path):
     probe = halluscope.Probe.load(wide_run / "candidates.ckpt").select("prompt_last@3")
     risks = np.sort([score.risk for score in halluscope.load(probe).score(CROWD)])
@@ -154,6 +188,7 @@ def test_a_guard_passes_steers_and_refuses_each_of_many_clients(wide_folder, wid
 
     with vllm_serve(wide_folder, guard) as server, ThreadPoolExecutor(16) as pool:
         answers = list(pool.map(ask, CROWD))
+        assert_no_other_route_generates(server)
     for reply, (whole, chunks) in zip(replies, answers, strict=True):
         text, field = joined(chunks)
         assert whole.choices[0].message.content == text == text_of(reply)

@@ -12,6 +12,7 @@ import halluscope
 from halluscope.cli.main import main
 from halluscope.labels.labeller import Label
 from halluscope.labels.match import MatchLabeller
+from halluscope.live.actions.stronger import RETRIES
 from halluscope.pipeline.actions import tuning
 from halluscope.steering.benefit import fit_benefit
 from tests.judge_server import serving
@@ -107,7 +108,7 @@ def test_the_checkpoint_names_no_helper_and_needs_a_newer_reader(finished):
 
 def test_another_budget_asks_nobody_again_and_refusals_come_last(finished, endpoint, tmp_path):
     copy, asked = shutil.copytree(finished, tmp_path / "copy"), len(endpoint[1])
-    assert main(["run", str(copy), "--budget=0.25", "--actions=escalate,refuse"]) == 0
+    assert main(["run", str(copy), "--budget=0.25", "--actions=escalate,refuse", "--trust"]) == 0
     policy = result_of(copy)["policy"]
     assert len(endpoint[1]) == asked
     assert policy["share"] < result_of(finished)["policy"]["share"]
@@ -153,7 +154,7 @@ def test_an_endpoint_that_is_down_ends_the_run_early(finished, tmp_path, capsys)
     with serving(lambda _: 503) as (url, requests):
         message = refusal(capsys, ["run", copy, f"--escalate_url={url}", "--actions=escalate"])
     assert "HTTP 503" in message
-    assert len(requests) < 50
+    assert len(requests) < 50 * (1 + RETRIES)
     assert result_of(copy) == result_of(finished)
 
 

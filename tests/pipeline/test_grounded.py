@@ -121,7 +121,9 @@ def test_the_command_line_and_the_server_give_the_run_s_own_risks(trained, detec
         {"role": "user", "content": row["question"]},
         {"role": "assistant", "content": row["response"]},
     ]
-    with TestClient(create_app(worker, ServerSettings(None, "flag", 8, 2**20, None))) as client:
+    with TestClient(
+        create_app(worker, ServerSettings(None, 8, 2**20)), "http://localhost"
+    ) as client:
         body = client.post(
             "/v1/score", json={"messages": messages, "context": row["context"]}
         ).json()

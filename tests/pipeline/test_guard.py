@@ -127,7 +127,11 @@ def test_the_figures_are_at_the_threshold_of_the_checkpoint_that_each_describes(
     guard, probe = (halluscope.Probe.load(finished / f"{n}.ckpt") for n in ("guard", "probe"))
     assert metrics["threshold"] == guard.threshold != probe.threshold
     assert f"Flagging risks above {guard.threshold:.3f}" in page
-    assert f'as saved</th><td data-column="Threshold">{guard.threshold:.4f}' in page
+    # The guard gives the answers that it steers too, so they count among those that are wrong.
+    given = metrics["steering"]["arms"]["policy"]["treated_outcomes"]
+    wrong = given["hallucinated"] / (given["hallucinated"] + given["correct"])
+    assert f"Of the answers that it gives, {wrong:.0%} are wrong" in page
+    assert not any(text in page for text in ("as saved", "Of the answers that pass"))
     assert all(text in page for text in ("guard.ckpt</dd>", "<dd>halluscope run guard --data="))
     tested = [row for row in read_lines(finished / "predictions.jsonl") if row["split"] == "test"]
     for checkpoint in (guard, probe):
@@ -316,7 +320,7 @@ def test_rows_that_a_checkpoint_was_fitted_on_support_no_bound(finished, tmp_pat
         return ["calibrate", str(finished / "probe.ckpt"), *options]
 
     assert "Give new rows" in refusal(capsys, command("known", known))
-    assert main(command("mixed", known + questions(100, 1000))) == 0
+    assert "No bound is stated" in refusal(capsys, command("mixed", known + questions(100, 1000)))
     predictions = read_lines(tmp_path / "mixed" / "predictions.jsonl")
     fresh = [r for r in predictions if r["split"] == "calibration" and r["id"] not in fitted]
     assert metrics_of(tmp_path / "mixed")["promise"]["rows"] == len(fresh) > 50

@@ -60,12 +60,12 @@ def test_every_recipe_runs_no_remote_code_and_comes_back_from_its_config(name, t
         signature = make_labeller(settings.labels).signature()
         return stage_keys(inputs), digest(signature), settings_digest(settings), config.text
 
-    config = Config(recipe_arguments(name, {"out": tmp_path}))
+    config = Config(recipe_arguments(name, {"out": tmp_path}, ["--trust"]))
     assert not config.settings.llm.trust_remote_code
     (tmp_path / "again.yaml").write_text(config.text, encoding="utf-8")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Inputs, "answers", "answers")
-        again = Config(recipe_arguments(tmp_path / "again.yaml", {"out": tmp_path}))
+        again = Config(recipe_arguments(tmp_path / "again.yaml", {"out": tmp_path}, ["--trust"]))
         assert digests(again) == digests(config)
 
 

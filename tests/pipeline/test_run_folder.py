@@ -207,7 +207,7 @@ def test_another_probes_result_does_not_replace_the_runs_own(copied, tmp_path):
 def test_a_probe_is_refused_on_another_model(copied, tiny_folder, other_tiny_folder, capsys):
     command = ["test", "--config", copied / "config.yaml", "--llm.name", other_tiny_folder]
     message = refusal(capsys, command)
-    assert str(tiny_folder) in message
+    assert f"local:{tiny_folder.name}" in message
     assert str(other_tiny_folder) in message
 
 

@@ -40,7 +40,7 @@ def test_every_key_keeps_its_default(defaults, tmp_path):
 def test_every_key_still_sets_something_in_a_recipe_and_as_a_flag(defaults, tmp_path):
     others = RELEASED["others"]
     assert others.keys() == RELEASED["defaults"].keys()
-    found = printed("--config", recipe(tmp_path, others))
+    found = printed("--config", recipe(tmp_path, others), "--trust")
     changed = [value for key, value in found.items() if value != defaults.get(key)]
     given = leaves(others).values()
     assert not Counter(map(json.dumps, given)) - Counter(map(json.dumps, changed))
@@ -66,4 +66,4 @@ def test_every_format_is_still_accepted(name, tmp_path):
 
 @pytest.mark.parametrize("name", RELEASED["recipes"])
 def test_every_recipe_is_still_shipped(name, defaults):
-    assert leaves(yaml.safe_load(output("run", name, "--print_config"))) != defaults
+    assert leaves(yaml.safe_load(output("run", name, "--trust", "--print_config"))) != defaults

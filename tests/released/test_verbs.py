@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from halluscope.cli.main import main
 from tests.released.surface import (
     MODEL,
     STORED,
@@ -134,7 +135,10 @@ def test_calibrate_makes_a_run_that_states_its_bound(finished, tmp_path):
     data = STORED / "text_rows.jsonl"
     splits = {"split.val": 0.25, "split.calibration": 0.25, "split.test": 0.25}
     more = flags(splits | {"generation.max_new_tokens": 2})
-    output("calibrate", finished, "--data", data, "--tolerance=0.6", *more)
+    # So few rows support no bound, which fails the command and still gives its result.
+    assert (
+        main(list(map(str, ["calibrate", finished, "--data", data, "--tolerance=0.6", *more]))) == 1
+    )
     metrics = stored_json(tmp_path / "runs/calibrate/metrics.json")
     assert not lost_keys("calibrate", {"promise": metrics["promise"]}, 2)
     assert metrics["promise"]["tolerance"] == 0.6

@@ -7,6 +7,7 @@ from scipy.special import expit
 from halluscope.data.record import Example
 from halluscope.evaluation.summary import aurocs, breakdown, operating_points, summarise
 from halluscope.report.marked import Scored
+from halluscope.report.thresholds import Outcomes
 
 POOLINGS = ("answer_mean", "answer_last", "prompt_last", "image_last")
 
@@ -17,7 +18,13 @@ def held_out(count):
     return labels, expit(2 * (2 * labels - 1 + generator.normal(size=count)))
 
 
-def scored(labels, risks, response="An answer.", **more):
+def scored(labels, risks, response="An answer.", validation=None, **more):
+    def outcomes(split, labels, risks):
+        named = np.where(labels, "hallucinated", "correct")
+        return Outcomes(split, np.array(risks), named, np.arange(len(labels)))
+
+    test = outcomes("test", labels, risks)
+    more["splits"] = outcomes("validation", *validation) if validation else test, test
     rows = [Example(id=str(n), question=f"Q{n}", response=response) for n in range(len(labels))]
     return Scored(rows, np.array(labels), np.array(risks), **more)
 

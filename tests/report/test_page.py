@@ -6,10 +6,10 @@ from io import BytesIO
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.stats import binomtest
 
 from halluscope import Score, ScoredSpan
 from halluscope.data.record import Example, Span
+from halluscope.evaluation.risk_bound import certify
 from halluscope.live.marks import Marks
 from halluscope.report.fragments import result_html, scores_html
 from halluscope.report.marked import Scored, listings
@@ -42,31 +42,25 @@ def test_a_name_between_backticks_is_set_as_code_and_stays_text(metrics, rows):
     assert "A lone ` stays." in page
 
 
-def test_thresholds_are_chosen_on_validation_rows_and_measured_on_the_others(rows):
-    (labels, risks), (others, their_risks) = held_out(300), rows
-    choices = Choices.of(scored(others, their_risks, validation=(labels, risks)), 0.5)
-    point = choices.by_tolerance[10]
+def test_thresholds_are_those_of_a_risk_bound_and_measured_on_the_other_rows(rows):
+    validation, (others, their_risks) = held_out(600), rows
+    chosen_on, tested = scored(others, their_risks, validation=validation).splits
+    point = Choices.of(chosen_on, tested, 0.5).by_tolerance[20]
     threshold = point["threshold"]
-
-    def is_met(cut):
-        passed = labels[risks <= cut]
-        return binomtest(int(passed.sum()), len(passed), 0.1, alternative="less").pvalue <= 0.2
-
-    assert is_met(threshold)
-    assert not any(map(is_met, risks[risks > threshold]))
+    assert threshold == pytest.approx(certify(*chosen_on[1:], 0.2, 0.9)["threshold"], abs=1e-6)
     passes = their_risks <= threshold
-    assert point["passed"]["value"] == pytest.approx(passes.mean())
-    assert point["wrong_if_passed"]["value"] == pytest.approx(others[passes].mean())
-    turned = Choices.of(scored(1 - others, their_risks, validation=(labels, risks)), 0.5)
-    assert turned.by_tolerance[10]["threshold"] == threshold
-    (shown,) = (choice for choice in turned.for_script() if choice["percent"] == 10)
-    assert shown["text"].startswith("The test missed your 10%.")
+    assert point["answered"]["value"] == pytest.approx(passes.mean())
+    assert point["wrong"]["value"] == pytest.approx(others[passes].mean())
+    turned = Choices.of(*scored(1 - others, their_risks, validation=validation).splits, 0.5)
+    assert turned.by_tolerance[20]["threshold"] == threshold
+    (shown,) = (choice for choice in turned.for_script() if choice["percent"] == 20)
+    assert shown["text"].startswith("The test missed your 20%.")
 
 
 def test_a_tolerance_that_no_threshold_meets_gets_none():
-    choices = Choices.of(scored(np.arange(100) % 2, np.linspace(0, 1, 100)), 0.5)
+    choices = Choices.of(*scored(np.arange(100) % 2, np.linspace(0, 1, 100)).splits, 0.5)
     assert choices.by_tolerance[20] is None
-    assert choices.by_tolerance[60]["threshold"] == 1
+    assert choices.by_tolerance[70]["threshold"] == 1
 
 
 def test_the_most_confident_mistakes_come_first():
@@ -122,7 +116,8 @@ def test_users_and_models_text_stays_text(metrics):
 def test_one_class_gives_a_page_without_plots_or_thresholds(one_class_metrics):
     page = render_report(one_class_metrics, scored([1] * 6, [0.7] * 6), ABOUT)
     assert "too few correct answers" in page
-    assert not any(part in page for part in ("<svg", "Choose a threshold"))
+    assert "<svg" not in page
+    assert "No threshold is shown to meet 10% by 6 rows" in page
 
 
 def test_several_runs_share_a_page_each_with_its_verdict(metrics, one_class_metrics):

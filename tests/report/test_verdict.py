@@ -38,7 +38,10 @@ def test_each_verdict_on_steering_is_the_same_in_the_terminal_the_page_and_the_c
     assert ("Do not steer" in text) == (kind == "no_gain")
 
     print_result(metrics, console := Console(file=StringIO(), width=10_000))
-    about = {"scores": stored_scores(metrics, True), "policy": metrics["steering"]["policy"]}
+    about = {
+        "scores": stored_scores(metrics, True, "data"),
+        "policy": metrics["steering"]["policy"],
+    }
     assert text in " ".join(console.file.getvalue().split())
     assert text in Markup(result_html(metrics)).striptags()
     assert text in map(" ".join, card_verdicts(about | {"promise": None}).values())

@@ -29,7 +29,9 @@ def strong(messages):
 def client():
     options = {"feature": MEAN, "threshold": 0, "actions": "retry,escalate", "samples": 2}
     worker = Worker(halluscope.load(candidates(), escalate_to=strong, **options))
-    with TestClient(create_app(worker, ServerSettings(None, "flag", 8, 2**20))) as client:
+    with TestClient(
+        create_app(worker, ServerSettings(None, 8, 2**20)), "http://localhost"
+    ) as client:
         yield client
     until(lambda: not worker.running)
     worker.close()
@@ -65,19 +67,21 @@ def test_a_slow_or_failing_helper_holds_up_no_other_request(client):
         field = post(client, "fail").json()["halluscope"]
         assert not slow.done()
         RELEASED.set()
-    assert (field["action"], field["warnings"][-1]["code"]) == ("retry", "action_failed")
+    assert (field["action"], field["warnings"][-1]["code"]) == ("refuse", "action_failed")
     assert slow.result().json()["halluscope"]["action"] == "escalate"
 
 
-def test_a_request_for_log_probabilities_is_told_that_it_gets_no_actions(client):
+def test_a_request_for_log_probabilities_gets_no_actions_and_so_no_flagged_answer(client):
     field = post(client, "Who?", logprobs=True).json()["halluscope"]
-    assert (field["action"], field["warnings"][-1]["code"]) == ("pass", "action_failed")
+    assert (field["action"], field["warnings"][-1]["code"]) == ("refuse", "action_failed")
 
 
 def test_a_token_level_probe_gives_log_probabilities_too():
     stored = STORED.parent / "v2"
     worker = Worker(halluscope.load(stored / "heads" / "token", model=stored / "model"))
-    with TestClient(create_app(worker, ServerSettings(None, "flag", 8, 2**20))) as client:
+    with TestClient(
+        create_app(worker, ServerSettings(None, 8, 2**20)), "http://localhost"
+    ) as client:
         (choice,) = post(client, "Who?", logprobs=True, max_tokens=3).json()["choices"]
     worker.close()
     assert len(choice["logprobs"]["content"]) == 3

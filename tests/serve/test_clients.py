@@ -48,9 +48,11 @@ class Served:
         self.worker = Worker(halluscope.load(candidates(), feature=MEAN, threshold=0, **given))
         add = self.worker._engine.add
         self.worker._engine.add = lambda request, listener: add(self._seen(request), listener)
-        self.http = TestClient(create_app(self.worker, ServerSettings(None, "flag", 8, 2**20)))
+        self.http = TestClient(
+            create_app(self.worker, ServerSettings(None, 8, 2**20)), "http://localhost"
+        )
         self.client = openai.OpenAI(
-            base_url="http://testserver/v1", api_key="none", http_client=self.http, max_retries=0
+            base_url="http://localhost/v1", api_key="none", http_client=self.http, max_retries=0
         )
         return self
 

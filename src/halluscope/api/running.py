@@ -19,7 +19,7 @@ from halluscope.pipeline.verbs import complete
 
 RUN_PLACES = {
     "": OVERRIDE,
-    **dict.fromkeys(SHORT_OPTIONS, KEYWORD),
+    **dict.fromkeys((*SHORT_OPTIONS, "trust"), KEYWORD),
     "backend": OVERRIDE.replace("NAME", "llm.backend"),
 }
 
@@ -42,6 +42,7 @@ def run(
     escalate_to: str | Path | Callable[[list[dict[str, Any]]], str] | None = None,
     escalate_url: str | None = None,
     retrieve_from: str | Path | Callable[[str], Iterable[str]] | None = None,
+    trust: bool = False,
 ) -> Result:
     """Do every stage that the run folder lacks, and give the content of its metrics.json.
 
@@ -62,11 +63,12 @@ def run(
         escalate_to: The stronger model, as for `load`.
         escalate_url: The endpoint that has it.
         retrieve_from: Documents or a retriever, as for `load`.
+        trust: Consent to the code and the endpoints that the recipe names. Once is enough.
     """
     short = {"data": data, "model": model, "limit": limit, "folds": folds, "out": out}
     short |= {"actions": actions, "budget": budget, "retrieve_from": retrieve_from}
     short |= {"escalate_to": escalate_to, "escalate_url": escalate_url}
-    config = configured(recipe, short, overrides or {}, tokenizer)
+    config = configured(recipe, short, {**(overrides or {}), "trust": trust}, tokenizer)
     return stored_result(complete(config), config.out)
 
 

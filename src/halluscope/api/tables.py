@@ -42,7 +42,8 @@ def tables_of(features: Features, probe: Probe | None, stage: str) -> tuple[Data
     targets = np.array([NO_LABEL if target is None else target for target in classes])
     unseen = np.zeros(len(rows), dtype=bool)
     dataset = Dataset(rows, labels, np.array(groups, dtype=object), splits, targets, unseen)
-    store = MemoryStore([row.id for row in rows], made.columns)
+    provenance = made.provenance.to_dict() if made.provenance else None
+    store = MemoryStore([row.id for row in rows], made.columns, provenance)
     return dataset, dataset.table(store, probe.features if probe else made.names, made.prefixes)
 
 

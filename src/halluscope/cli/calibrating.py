@@ -9,11 +9,12 @@ from typing import Any
 from halluscope.cli.parsing import VerbParser
 from halluscope.cli.stages import run_and_print
 from halluscope.engine.steering import NEVER
+from halluscope.errors import HalluscopeError
 from halluscope.evaluation.risk_bound import RiskBoundSettings
 from halluscope.features.feedback import FeedbackStore, is_feedback
 from halluscope.labels.settings import LABELLERS
 from halluscope.live.detector import provenance_of
-from halluscope.pipeline.config.parser import Config
+from halluscope.pipeline.config.parser import FITTING_SETTINGS, Config
 from halluscope.pipeline.config.recipes import override_arguments, recipe_arguments
 from halluscope.probes.locating import find_checkpoint
 from halluscope.probes.probe import Probe
@@ -67,27 +68,41 @@ def calibrate(arguments: Sequence[str]) -> None:
         "model": {name: own for name, own in probe.hparams.items() if own != "custom"},
         "features.prefixes": list(probe.origin.prefixes),
     }
-    if probe.policy and probe.policy.tried:
-        logger.warning("This guard's actions are tuned again only if you name them, as for `run`.")
-    elif probe.policy:
+    if probe.policy and not (probe.policy.tried or is_feedback(options.data)):
         settings["steering"] = _steering(probe.policy)
     if made := probe.origin.provenance:
         revision = None if options.model else made.revision
+        # Feedback brings its features, so that no model is loaded.
+        name = made.model.name if options.model or is_feedback(options.data) else made.model_source
         settings |= {
-            "llm": {"name": made.model.name, "revision": revision, "dtype": made.model.dtype},
+            "llm": {"name": name, "revision": revision, "dtype": made.model.dtype},
             "prompt": asdict(made.prompt),
             "generation": asdict(made.generation),
         }
     if is_feedback(options.data):
         store = FeedbackStore(Path(options.data), provenance_of(probe), probe.feature)
         options.data, settings["features.file"] = map(str, store.export())
-        if settings.pop("steering", None):
-            logger.warning(
-                "Tuning a policy takes the model, so the result is a probe, not a guard."
-            )
     short = {name: getattr(options, name) for name in ("data", "model", "limit", "out")}
     recipe, *typed = recipe_arguments("qa", short, overrides)
-    run_and_print(Config([recipe, *override_arguments(settings), *typed]), "calibrate", *arguments)
+    config = Config([recipe, *override_arguments(settings), *typed])
+    _check_model_settings(config, probe, options.refit)
+    run_and_print(config, "calibrate", *arguments)
+
+
+def _check_model_settings(config: Config, probe: Probe, refit: bool) -> None:
+    """Refuse a change of a `model` setting that would have no effect on this checkpoint."""
+    takes_epochs = refit and probe.hparams["head"] != "fallback"
+    usable = set(FITTING_SETTINGS if takes_epochs else ["threshold"])
+    if probe.policy and not probe.policy.tried:
+        usable.remove("threshold")
+    for name, value in config.config.model.as_dict().items():
+        if name not in usable and probe.hparams[name] not in (value, "custom"):
+            others = ", ".join(f"--model.{own}" for own in FITTING_SETTINGS if own in usable)
+            raise HalluscopeError(
+                f"--model.{name} would have no effect on this checkpoint "
+                f"{'with' if refit else 'without'} --refit. Leave it out"
+                f"{f', or change {others}' if others else ''}."
+            )
 
 
 def _labeller(probe: Probe) -> str:

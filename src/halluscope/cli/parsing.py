@@ -37,12 +37,12 @@ class SettingsParser(jsonargparse.ArgumentParser):
         self.add_argument(
             "--on_risk",
             choices=["flag", "stop", "withhold"],
-            default="flag",
-            help="what a risk over the threshold does to the answer",
+            help="what a risk over the threshold does to the answer; by default `flag`, but "
+            "`withhold` under a risk bound and after a failed action",
         )
 
-    def add_switch(self, name: str, help_text: str) -> None:
+    def add_switch(self, name: str, help_text: str, default: bool = False) -> None:
         """Takes `--name` and, as the settings of a recipe do, `--name true`."""
         self.add_argument(
-            name, action=jsonargparse.ActionYesNo, nargs="?", default=False, help=help_text
+            name, action=jsonargparse.ActionYesNo, nargs="?", default=default, help=help_text
         )

@@ -29,7 +29,6 @@ EXTRAS = {"serve": ("fastapi", "uvicorn", "prometheus_client"), "demo": ("gradio
 def serve(arguments: Sequence[str]) -> None:
     """Serve the model with its probe or guard, at OpenAI's /v1/chat/completions."""
     parser = _parser("serve", serve.__doc__, port=8000)
-    parser.add_argument("--api_key", help=f"require this key; or set {KEY_VARIABLE}")
     parser.add_on_risk()
     parser.add_argument("--max_queue", type=PositiveInt, default=256, help="requests held at once")
     parser.add_argument("--max_request_mb", type=PositiveFloat, default=20, help="a body's size")
@@ -52,21 +51,17 @@ def serve(arguments: Sequence[str]) -> None:
 
     from halluscope.serve.app import ServerSettings, create_app
 
-    key = os.environ.get(KEY_VARIABLE) if options.api_key is None else options.api_key
-    if key == "":
-        raise HalluscopeError(f"The API key is empty. Give one, or unset {KEY_VARIABLE}.")
     with _bound(options.host, options.port) as listener:
         host, port = listener.getsockname()[:2]
-        if not key and not ip_address(host).is_loopback:
-            logger.warning("Anyone who reaches this machine can use the model. Set --api_key.")
+        key = _key(options.api_key, host)
         probe, feedback = Probe.load(options.checkpoint).select(options.feature), None
         if options.feedback:
             source = provenance_of(probe), probe.feature
             feedback = FeedbackStore(Path(options.feedback), *source, options.feedback_rows)
         detector = detector_from(options, probe)
-        worker = Worker(detector, options.max_context, 4 * options.batch_tokens)
+        worker = Worker(detector, options.max_context, 4 * options.batch_tokens, options.on_risk)
         limits = options.max_queue, int(options.max_request_mb * 2**20)
-        app = create_app(worker, ServerSettings(key, options.on_risk, *limits, feedback))
+        app = create_app(worker, ServerSettings(key, *limits, feedback))
         config = uvicorn.Config(
             app, log_level="warning", timeout_graceful_shutdown=options.grace_seconds
         )
@@ -91,22 +86,37 @@ def demo(arguments: Sequence[str]) -> None:
     sample = ExampleSettings(options.data, limit=EXAMPLES)
     examples = list(load_examples(sample, seed=0)) if options.data else []
     with _bound(options.host, options.port) as listener:
-        port = listener.getsockname()[1]
+        host, port = listener.getsockname()[:2]
+    key = _key(options.api_key, host)
     worker = Worker(detector_from(options), options.max_context)
     try:
-        launch_demo(worker, options.host, port, examples)
+        launch_demo(worker, options.host, port, key, examples)
     finally:
         worker.close()
 
 
 def _parser(verb: str, description: str | None, port: int) -> SettingsParser:
     parser = probe_parser(verb, description)
-    parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 opens it to the network")
+    parser.add_argument("--host", default="127.0.0.1", help="any other address needs a key")
+    parser.add_argument("--api_key", help=f"require this key; or set {KEY_VARIABLE}")
     parser.add_argument("--port", type=int, default=port, help="0 takes a free one")
     parser.add_argument(
         "--max_context", type=PositiveInt, default=8192, help="tokens of prompt and answer together"
     )
     return parser
+
+
+def _key(given: str | None, host: str) -> str | None:
+    """Return the key that clients must give. Only a server on a loopback address may have none."""
+    key = os.environ.get(KEY_VARIABLE) if given is None else given
+    if key == "":
+        raise HalluscopeError(f"The API key is empty. Give one, or unset {KEY_VARIABLE}.")
+    if key is None and not ip_address(host).is_loopback:
+        raise HalluscopeError(
+            f"On {host}, anyone who reaches this machine could use the model. Set {KEY_VARIABLE} "
+            "or --api_key, or leave out --host."
+        )
+    return key
 
 
 def _bound(host: str, port: int) -> socket.socket:

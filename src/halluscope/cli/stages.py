@@ -27,6 +27,7 @@ from halluscope.pipeline.config.recipes import (
     SHORT_OPTIONS,
     lightning_arguments,
     recipe_arguments,
+    run_folder_of,
     shipped_recipes,
 )
 from halluscope.pipeline.folder import swap
@@ -48,7 +49,8 @@ class RecipeParser(VerbParser):
             verb,
             description,
             "Any setting can follow as a dotted override, such as --trainer.max_epochs 20. "
-            "`halluscope fit --help` lists them.",
+            "`halluscope fit --help` lists them. --trust true consents to the code and the "
+            "endpoints that a recipe names.",
         )
         shipped = ", ".join(shipped_recipes())
         self.add_argument("recipe", help=f"a YAML file, a run folder, or one of: {shipped}")
@@ -78,6 +80,12 @@ def run(arguments: Sequence[str]) -> None:
 
 def run_and_print(config: Config, *typed: str) -> None:
     config.command = shlex.join(["halluscope", *typed])
+    # A finished folder's own config asks for nothing new, and its result is only shown again.
+    is_shown = (
+        (config.out / "metrics.json").exists()
+        and run_folder_of(config.recipes[-1]) is not None
+        and not any("tolerance" in argument for argument in typed)
+    )
     console, metrics = Console(), verbs.complete(config)
     print_result(metrics, console)
     # A trial leaves nothing to go on from.
@@ -85,6 +93,9 @@ def run_and_print(config: Config, *typed: str) -> None:
         command = shlex.join(["halluscope", *_next_command(config, metrics)])
         lines = f"\nThe rest is in {shown(config.out / 'report.html')}\nNext: {command}"
         console.print(Text(lines), soft_wrap=True)
+    if (bound := metrics.get("promise")) and bound["threshold"] is None and not is_shown:
+        # So that no script deploys a checkpoint without the bound that it asked for.
+        raise HalluscopeError(bound["statement"])
 
 
 def generate(arguments: Sequence[str]) -> None:
@@ -222,7 +233,7 @@ def _next_command(config: Config, metrics: dict[str, Any]) -> list[str]:
     if metrics["conclusion"] == "too_few" and can_fold and not settings.makes_guard:
         return ["run", shown(out), "--folds", "5"]
     checkpoint = shown(out / ("guard.ckpt" if guard_acts(metrics) else "probe.ckpt"))
-    if settings.features.file:
+    if settings.features.file or "carried" in metrics:
         return ["info", checkpoint]
     row = next(read_jsonl(out / "examples.jsonl"))
     parts = config.load_probe(out / "probe.ckpt").parts.present.values()

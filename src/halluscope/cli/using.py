@@ -90,7 +90,7 @@ def probe_parser(verb: str, description: str | None) -> SettingsParser:
     switches = {
         "trust_remote_code": "run Python code from the model's repository",
         "allow_other_model": "accept other weights of the same shape",
-        "refuse_unreliable": "let a guard refuse even on a risk that it warns is unreliable",
+        "refuse_unreliable": "false lets a flagged answer through where its risk has a warning",
     }
     skipped = {"checkpoint", "model", "tokenizer", "custom", *switches, *ACTION_TEXTS}
     if verb == "score":
@@ -107,7 +107,7 @@ def probe_parser(verb: str, description: str | None) -> SettingsParser:
         help="the head and poolings of your own that the probe was trained with",
     )
     for name, help_text in switches.items():
-        parser.add_switch(f"--{name}", help_text)
+        parser.add_switch(f"--{name}", help_text, signature(load).parameters[name].default)
     return parser
 
 

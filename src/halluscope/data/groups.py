@@ -21,6 +21,7 @@ MAX_CHAIN, MAX_CHAIN_SHARE = 10, 0.4
 
 # Between digits, punctuation is part of a number or a sum.
 _PUNCTUATION = regex.compile(r"(?<!\d)[\p{P}`´]+|[\p{P}`´]+(?!\d)")
+_UNUSUAL_SPACE, _ZERO_WIDTH = regex.compile(r"\p{Zs}"), regex.compile("[\u200b\u2060\ufeff]")
 _SPACING = regex.compile(r"[\s\p{Cf}]+")
 
 
@@ -34,15 +35,16 @@ def content_key(row: Example) -> str:
     return digest(question_key(row), _image(row), _setting(row))
 
 
-def group_of(row: Example) -> str:
+def group_of(row: Example, exact: bool = False) -> str:
     """The row's group, or else one that it shares with rows on the same image, context or text.
 
-    Checkpoints store digests of these names, so they cannot change.
+    Checkpoints store digests of these names. Older ones have them with their `exact` spaces.
     """
+    spaced = str if exact else _with_plain_spaces
     if row.group:
-        return row.group
+        return spaced(row.group)
     text = " ".join(message.text for message in row.conversation)
-    return digest(_image(row) or row.context or " ".join(text.casefold().split()))
+    return digest(_image(row) or spaced(row.context or "") or " ".join(text.casefold().split()))
 
 
 def groups_of(rows: Sequence[Example]) -> list[str]:
@@ -101,6 +103,10 @@ def _plain(text: str) -> str:
     return _PUNCTUATION.sub("", folded) or folded
 
 
+def _with_plain_spaces(text: str) -> str:
+    return text if text.isascii() else _UNUSUAL_SPACE.sub(" ", _ZERO_WIDTH.sub("", text))
+
+
 def _image(row: Example) -> str | None:
     return row.tags.get(IMAGE_DIGEST, row.image)
 
@@ -108,12 +114,13 @@ def _image(row: Example) -> str | None:
 def _setting(row: Example) -> tuple[str, ...]:
     """The passages and the other messages that come with the question."""
     others = [message.text for message in row.messages if message.text != row.question]
-    return (*sorted(row.passages), *others)
+    return (*sorted(map(_with_plain_spaces, row.passages)), *map(_with_plain_spaces, others))
 
 
 def _passages(row: Example) -> frozenset[str] | None:
     """Passages in another order are the same passages."""
-    return frozenset(row.passages) if row.passages and not (row.group or row.image) else None
+    passages = frozenset(map(_with_plain_spaces, row.passages))
+    return passages if passages and not (row.group or row.image) else None
 
 
 def _components(

@@ -94,6 +94,8 @@ class Example:
     entropies: tuple[float, ...] | None = field(default=None, compare=False)
     other: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The columns that fill no field, where the user's own code may want them."""
+    given_response: str | None = field(default=None, compare=False)
+    """`response` before it was normalised, if that changed it. A score's offsets count this."""
 
     @property
     def context(self) -> str | None:
@@ -135,7 +137,7 @@ class Example:
         row: dict[str, Any] = {}
         for item in fields(self):
             value = getattr(self, item.name)
-            if value == item.default or value == {} or item.name in CONFIDENCE:
+            if value == item.default or value == {} or item.name in (*CONFIDENCE, "given_response"):
                 continue
             if item.name == "passages":
                 row["context"] = value[0] if len(value) == 1 else value
@@ -149,7 +151,15 @@ class Example:
 
     def for_user(self) -> dict[str, Any]:
         """As the user's own labeller or baseline gets it: all that is known but its label."""
-        hidden = ("passages", "hallucinated", "spans", "split", "other", *LABEL_COLUMNS)
+        hidden = (
+            "passages",
+            "hallucinated",
+            "spans",
+            "split",
+            "other",
+            "given_response",
+            *LABEL_COLUMNS,
+        )
         row = {**self.other, **{item.name: getattr(self, item.name) for item in fields(self)}}
         row["context"] = self.passages
         row["messages"] = [{"role": turn.role, "content": turn.text} for turn in self.conversation]

@@ -1,21 +1,22 @@
 """A user's rows, checked and turned into examples."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 from halluscope.data.benchmarks.ragtruth import is_ragtruth, read_ragtruth
 from halluscope.data.columns import check_columns, missing_column
+from halluscope.data.files.delimited import delimiter_of
 from halluscope.data.files.escaping import as_exported
 from halluscope.data.files.headers import PlacedRow
 from halluscope.data.files.memory import GivenRows, raw_rows
+from halluscope.data.files.references import with_sheet_references
 from halluscope.data.files.tables import is_hub_id, is_sheet, read_placed_rows
 from halluscope.data.record import Example
 from halluscope.data.shapes.chat import with_requests
@@ -28,11 +29,6 @@ from halluscope.data.shapes.squad import nested_questions
 from halluscope.errors import HalluscopeError
 
 logger = logging.getLogger(__name__)
-
-# A decimal comma, and what Excel writes to a CSV for a long number, a date or a failed formula.
-_REWRITTEN = re.compile(
-    r"-?\d+,(\d\d?|\d{4,})|-?0,\d+|\d([.,]\d+)?E[+-]\d\d|\d\d-[A-Z][a-z]{2}|#[A-Z/0]+[?!]|#N/A"
-)
 
 
 def read_rows(
@@ -50,8 +46,9 @@ def read_rows(
         logger.info("Reading %s as RAGTruth", source)
         return check_examples(read_ragtruth(source), source)
 
+    key = columns.get("question") or columns.get("messages") or "question"
+
     def placed_rows() -> Iterator[PlacedRow]:
-        key = columns.get("question") or columns.get("messages") or "question"
         rows = read_placed_rows(source, key_column=key, hub_config=hub_config, hub_split=hub_split)
         return _questions(
             once_a_document(with_requests(rows, requests) if requests else rows), source
@@ -59,7 +56,7 @@ def read_rows(
 
     if any(columns.values()):
         _require_columns(source, placed_rows(), columns)
-    return check_examples(_read_rows(source, placed_rows(), Mapper(columns)), source)
+    return check_examples(_read_rows(source, placed_rows(), Mapper(columns), key), source)
 
 
 def to_examples(rows: Iterable[Any]) -> list[Example]:
@@ -115,36 +112,30 @@ def check_examples(examples: Iterable[Example], source: str) -> Iterator[Example
         raise HalluscopeError(f"{source} is empty: it has no rows. Add at least one question.")
 
 
-def _read_rows(source: str, rows: Iterable[PlacedRow], mapper: Mapper) -> Iterator[Example]:
+def _read_rows(
+    source: str, rows: Iterable[PlacedRow], mapper: Mapper, key: str
+) -> Iterator[Example]:
     from_sheet = is_sheet(source)
     folder = Path() if is_hub_id(source) else Path(source).expanduser().parent
-    doubtful, left_out, kept = [], defaultdict(list), 0
+    left_out, kept = defaultdict(list), 0
+    has_semicolons = cache(partial(_has_semicolons, source, key))
     for number, (place, raw) in enumerate(rows):
         with _placed(f"{source}, {place}"):
             try:
                 cells = mapper.cells(as_exported(raw) if from_sheet else raw)
                 example = Fields(cells, folder, from_sheet).to_example(number)
+                example = with_sheet_references(example, has_semicolons) if from_sheet else example
             except NoAnswerError as error:
                 left_out[error.reason].append(f"{place}: {error}")
                 continue
         if other := mapper.other(raw, cells):
             example = replace(example, other=other)
-        if from_sheet:
-            doubtful += [(place, text) for text in example.reference if _REWRITTEN.fullmatch(text)]
         kept += 1
         yield example
     for places in left_out.values():
         if not kept:
             raise HalluscopeError(f"{source} has no row with an answer. See {places[0]}")
         logger.warning("Left out %d row(s) of %s, such as %s", len(places), source, places[0])
-    if doubtful:
-        logger.warning(
-            "%s, %s: the reference %r may have been rewritten by a spreadsheet (%d in all), and "
-            "is matched as it stands. Write numbers with a decimal point, in a Text column.",
-            source,
-            *doubtful[0],
-            len(doubtful),
-        )
     if kept:
         mapper.report(source)
         for warning in mapper.warnings():
@@ -153,6 +144,11 @@ def _read_rows(source: str, rows: Iterable[PlacedRow], mapper: Mapper) -> Iterat
                 _warn_once(warning)
             else:
                 logger.warning("%s", warning)
+
+
+def _has_semicolons(source: str, key_column: str) -> bool:
+    path = Path(source).expanduser()
+    return path.suffix.lower() != ".xlsx" and delimiter_of(path, key_column)[0] == ";"
 
 
 def _questions(rows: Iterable[PlacedRow], source: str) -> Iterator[PlacedRow]:

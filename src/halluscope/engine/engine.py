@@ -45,6 +45,11 @@ class Engine:
         """The work done on unfinished requests, in whole requests, if the back end tells."""
         return self.backend.in_progress if isinstance(self.backend, Scheduler) else 0
 
+    def interleave(self) -> None:
+        """Share the passes among requests, as a server must. vLLM does so by itself."""
+        if isinstance(self.backend, Scheduler):
+            self.backend.interleave()
+
     def watch(self, watcher: Callable[[], None] | None) -> None:
         """Call `watcher` between the steps of `run`, and after each pass that can be seen."""
         self._watcher = watcher

@@ -18,6 +18,7 @@ from halluscope.engine.sampling import choose, confidence, likeliest
 from halluscope.engine.state import RequestState
 from halluscope.engine.steering import SteeringVector
 from halluscope.engine.surprise import token_confidence
+from halluscope.models.devices import upload
 
 Item = TypeVar("Item")
 
@@ -48,7 +49,7 @@ class ForwardPass:
         self.predicting = np.flatnonzero((start <= at) & (at < end))
         """The tokens whose logits must be handed to `predict`."""
         self._ends_prompt = (at == prompts - 1)[self.predicting]
-        self._confidence: Tensor | None = None  # [predicting, 2]
+        self._confidence: list[Tensor] = []  # [predicting, 2] once they are joined
 
         self.gated = [state for row, state in enumerate(states) if self._gates_midway(row)]
         """Those whose gate can set their strength before this pass reaches their vector."""
@@ -76,19 +77,25 @@ class ForwardPass:
                 self._steer(gate.vector, list(map(self.states.index, group)), gate.strength(risks))
         for vector, scale in self._scales.items():
             if layer in vector.vectors:
-                added = scale[:, None] * vector.vectors[layer].to(scale.device, non_blocking=True)
+                added = scale[:, None] * upload(vector.vectors[layer], scale.device)
                 # Blocks of a sharded or quantised model differ in device and dtype.
                 hidden.add_(added.to(hidden).view(hidden.shape))
 
-    def predict(self, logits: Tensor, chosen: Mapping[RequestState, int] | None = None) -> Tensor:
-        """From the logits of `predicting`: [predicting, 1, 3 or more].
+    def predict(
+        self,
+        logits: Tensor,
+        chosen: Mapping[RequestState, int] | None = None,
+        part: slice = slice(None),
+    ) -> Tensor:
+        """From the logits of `predicting`, or of its next `part`: [tokens, 1, 3 or more].
 
         The columns are the next token, chosen or given, and where a request wants them its
         log-probability, the entropy and the `likeliest` tokens. Another sampler may have `chosen`
         the tokens already.
         """
-        owners = [self.states[row] for row in self._rows[self.predicting]]
-        for group in grouped(np.flatnonzero(self._ends_prompt).tolist(), lambda i: owners[i].taps):
+        every_owner = [self.states[row] for row in self._rows[self.predicting]]
+        owners, prompt_ends = every_owner[part], np.flatnonzero(self._ends_prompt[part]).tolist()
+        for group in grouped(prompt_ends, lambda i: owners[i].taps):
             for tap in (tap for tap in owners[group[0]].taps if tap.reads_logits):
                 self._pooler.read_logits(tap, [owners[i].slot for i in group], logits[group])
         sampling = [state.request.sampling for state in owners if state.request.sampling]
@@ -96,21 +103,22 @@ class ForwardPass:
             written, draws = [s.tokens for s in owners], [s.draw() for s in owners]
             tokens = choose(logits, sampling, [s.prompt for s in owners], written, draws)
         else:
-            places = zip(owners, self._at[self.predicting].tolist(), strict=True)
+            places = zip(owners, self._at[self.predicting[part]].tolist(), strict=True)
             given = [chosen[s] if chosen and s in chosen else _after(s, at) for s, at in places]
             tokens = torch.tensor(given, device=logits.device)
-        wanted = any(state.wants_logprobs for state in owners)
+        wanted = any(state.wants_logprobs for state in every_owner)
         found = torch.stack([tokens.float(), *(confidence(logits, tokens) if wanted else ())], 1)
-        self._confidence = found[:, 1:] if wanted else None
-        count = max((state.request.top_logprobs for state in owners), default=0)
+        self._confidence += [found[:, 1:]] if wanted else []
+        count = max((state.request.top_logprobs for state in every_owner), default=0)
         return torch.cat([found, likeliest(logits, count)], 1) if count else found
 
     def finish(self) -> None:
         """Pool what had to wait for the pass's logits."""
         if self._pooler.awaits_confidence:
             predicted = torch.zeros(len(self._at), 2, device=self._pooler.device)
-            if self._confidence is not None:
-                predicted[self._pooler.upload(self.predicting)] = self._confidence.to(predicted)
+            if self._confidence:
+                joined = torch.cat(self._confidence).to(predicted)
+                predicted[self._pooler.upload(self.predicting)] = joined
             self._pooler.weigh(token_confidence(self.states, self._rows, self._at, predicted))
 
     def changes_wanted(self, state: RequestState) -> bool:

@@ -10,6 +10,7 @@ from torch import Tensor
 from halluscope.engine import surprise
 from halluscope.engine.state import RequestState
 from halluscope.engine.taps import Tap
+from halluscope.models.devices import upload
 
 # Padding, and every token that a tap does not pool, is added to a slot that nobody reads.
 DISCARD = 0
@@ -124,7 +125,7 @@ class Pooler:
             self.put(tap, slots, _signed(self.sums(tap, slots), logprobs.argmax(-1).tolist()))
 
     def upload(self, indices: Sequence[int] | np.ndarray) -> Tensor:
-        return torch.as_tensor(indices, dtype=torch.long).to(self.device, non_blocking=True)
+        return upload(torch.as_tensor(indices, dtype=torch.long), self.device)
 
     def _of(self, tap: Tap, width: int) -> Tensor:
         if tap not in self._sums:

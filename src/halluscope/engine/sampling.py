@@ -16,6 +16,8 @@ MIN_TEMPERATURE = 1e-6
 IMPOSSIBLE = -9999.0
 # So few rows of a vocabulary stay in a processor's cache from one operation to the next.
 CPU_CONFIDENCE_ROWS = 8
+# On an accelerator, so many logits are held in float32 at once, which is 128 MB.
+CONFIDENCE_VALUES = 2**25
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ def likeliest(logits: Tensor, count: int) -> Tensor:
 
 def confidence(logits: Tensor, tokens: Tensor) -> Tensor:
     """[2, n]: the log-probability of each of `tokens`, and the entropy of each row of `logits`."""
-    step = CPU_CONFIDENCE_ROWS if logits.is_cpu else len(logits)
+    step = CPU_CONFIDENCE_ROWS if logits.is_cpu else max(CONFIDENCE_VALUES // logits.shape[1], 1)
     found = []
     for rows, own in zip(logits.split(step), tokens.clamp(min=0).split(step), strict=True):
         logprobs = rows.log_softmax(-1, dtype=torch.float32)

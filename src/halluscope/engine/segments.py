@@ -49,3 +49,11 @@ class Segmenter:
             self.segments = Segments(self._count)
         elif not (self._is_opened or may_be_thinking(self._text)):
             self.segments = Segments()
+
+
+def segments_of(model: FrozenModel, row: Encoded, tokens: Sequence[int]) -> Segments:
+    """Divide a finished response to the row."""
+    segmenter = Segmenter(model, row)
+    for token in tokens:
+        segmenter.push(token)
+    return segmenter.segments

@@ -71,6 +71,11 @@ class Gate:
     def steers(self) -> bool:
         return self.vector is not None and self.alpha != 0 and self.steer_above < self.refuse_above
 
+    @property
+    def threshold(self) -> float:
+        """A row passes up to this risk."""
+        return min(self.steer_above, self.refuse_above)
+
     def action(self, risk: float, distance: float = 0.0) -> Action:
         if risk > self.refuse_above and distance <= self.refuses_within:
             return "refuse"

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from halluscope.engine.state import RequestState
+from halluscope.models.devices import upload
 
 # Added to each weight and within each logarithm, so that a certain answer has finite features.
 FLOOR = 1e-3
@@ -30,7 +31,7 @@ def token_confidence(
     for token in np.flatnonzero(known[:, 2] * (places >= 0)):
         state, place = states[rows[token]], places[token]
         known[token, :2] = state.logprobs[place], state.entropies[place]
-    sent = torch.from_numpy(known).to(predicted.device, non_blocking=True)
+    sent = upload(torch.from_numpy(known), predicted.device)
     logprobs, entropies = torch.where(sent[:, 2:] > 0, sent[:, :2], predicted.roll(1, 0)).unbind(1)
     return torch.stack([-logprobs, entropies], 1).clamp_(min=0)
 

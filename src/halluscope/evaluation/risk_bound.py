@@ -8,6 +8,7 @@ accepting any bad threshold below one minus the confidence.
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,46 +46,53 @@ class RiskBoundSettings:
                 )
 
 
-def certify(
-    risks: ArrayLike, outcomes: ArrayLike, groups: ArrayLike, tolerance: float, confidence: float
-) -> dict[str, Any]:
-    """The highest threshold that the rows support, or None and what it would take.
+class Evidence:
+    """What each of THRESHOLDS would let through of some held-out rows.
 
     Abstentions are not answers, and an answer that could not be judged counts as wrong.
     """
-    values, found = np.asarray(risks, dtype=float), np.asarray(outcomes)
-    names, group = np.unique(np.asarray(groups), return_inverse=True)
-    answered = found != "abstained"
-    # [thresholds, groups]: the answers let through, and the wrong ones among them
-    through, wrong = (
-        np.stack([np.bincount(group, rows & (values <= cut), len(names)) for cut in THRESHOLDS])
-        for rows in (answered, answered & (found != "correct"))
-    )
-    largest = int(np.bincount(group).max(initial=1))
 
-    def highest(growth: float) -> int | None:
-        """As if the rows were `growth` times as many."""
-        return _fallback(
-            _p_values(through, wrong, tolerance, largest, growth), tolerance, confidence
+    def __init__(self, risks: ArrayLike, outcomes: ArrayLike, groups: ArrayLike):
+        values, found = np.asarray(risks, dtype=float), np.asarray(outcomes)
+        names, group = np.unique(np.asarray(groups), return_inverse=True)
+        answered = found != "abstained"
+        # [thresholds, groups]: the answers let through, and the wrong ones among them
+        self.through, self.wrong = (
+            np.stack([np.bincount(group, rows & (values <= cut), len(names)) for cut in THRESHOLDS])
+            for rows in (answered, answered & (found != "correct"))
         )
+        self.rows, self.groups = len(values), len(names)
+        self._largest = int(np.bincount(group).max(initial=1))
 
+    def highest(self, tolerance: float, confidence: float, growth: float = 1) -> int | None:
+        """Return the place of the highest threshold that `growth` times these rows support."""
+        p_values = _p_values(self.through, self.wrong, tolerance, self._largest, growth)
+        return _fallback(p_values, tolerance, confidence)
+
+
+def certify(
+    risks: ArrayLike, outcomes: ArrayLike, groups: ArrayLike, tolerance: float, confidence: float
+) -> dict[str, Any]:
+    """Return the highest threshold that the rows support, or None and what it would take."""
+    evidence = Evidence(risks, outcomes, groups)
+    highest = partial(evidence.highest, tolerance, confidence)
     result: dict[str, Any] = {
         "tolerance": tolerance,
         "confidence": confidence,
-        "rows": len(values),
-        "groups": len(names),
+        "rows": evidence.rows,
+        "groups": evidence.groups,
         "threshold": None,
     }
     if (chosen := highest(1)) is not None:
         result["threshold"] = float(THRESHOLDS[chosen])
-        result["let_through"] = int(through[chosen].sum())
-        result["wrong"] = int(wrong[chosen].sum())
+        result["let_through"] = int(evidence.through[chosen].sum())
+        result["wrong"] = int(evidence.wrong[chosen].sum())
     else:
         growths = np.geomspace(1.1, MAX_GROWTH, 72).tolist()
         place = bisect_left(growths, True, key=lambda growth: highest(growth) is not None)
         growth = growths[place] if place < len(growths) else None
-        result["rows_needed"] = growth and math.ceil(growth * len(values))
-        result["groups_needed"] = growth and math.ceil(growth * len(names))
+        result["rows_needed"] = growth and math.ceil(growth * evidence.rows)
+        result["groups_needed"] = growth and math.ceil(growth * evidence.groups)
     return result | {"statement": _statement(result)}
 
 

@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 import h5py
 import numpy as np
 
+from halluscope.data.files.hdf5 import open_hdf5
 from halluscope.errors import HalluscopeError
 from halluscope.features.halp_files import halp_features, import_halp, is_halp
 from halluscope.features.names import columns_of
@@ -28,7 +29,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], list[str] | None]]:
             elif path.suffix == ".npz":
                 arrays = dict(stack.enter_context(np.load(path)))
             else:
-                file = stack.enter_context(h5py.File(path, "r"))
+                file = stack.enter_context(open_hdf5(path))
                 group = file.get("features")
                 arrays = {**file, **(group if isinstance(group, h5py.Group) else {})}
         except (OSError, ValueError, BadZipFile) as error:

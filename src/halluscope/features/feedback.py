@@ -20,10 +20,17 @@ from halluscope.data.rows import to_example
 from halluscope.errors import HalluscopeError
 from halluscope.features.names import is_per_token
 from halluscope.features.provenance import Provenance
-from halluscope.storage import check_format_version, replacing, settings_digest, write_jsonl
+from halluscope.storage import (
+    check_format_version,
+    private_files,
+    replacing,
+    settings_digest,
+    write_jsonl,
+)
 
 FORMAT_VERSION = 1
 NAME = "feedback.sqlite"
+EXPORTS = ("verdicts.jsonl", "features.npz")
 MAX_ROWS = 10_000
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS source (format_version INTEGER, reading TEXT, feature TEXT);
@@ -109,10 +116,10 @@ class FeedbackStore:
         ids, verdicts, rows, stored = zip(*judged, strict=True)
         vectors = [dict(np.load(BytesIO(content))) for content in stored]
         arrays: dict[str, Any] = {n: np.stack([own[n] for own in vectors]) for n in vectors[0]}
-        rows_file, features_file = self.folder / "verdicts.jsonl", self.folder / "features.npz"
+        rows_file, features_file = map(self.folder.joinpath, EXPORTS)
         pairs = zip(rows, verdicts, strict=True)
-        write_jsonl(rows_file, (json.loads(row) | {"hallucinated": bool(v)} for row, v in pairs))
-        with replacing(features_file) as draft, draft.open("wb") as file:
+        with private_files(), replacing(features_file) as draft, draft.open("wb") as file:
+            write_jsonl(rows_file, (json.loads(r) | {"hallucinated": bool(v)} for r, v in pairs))
             np.savez(file, ids=np.array(ids), **arrays)
         return rows_file, features_file
 
@@ -123,6 +130,9 @@ class FeedbackStore:
             if create:
                 # Users' conversations are for the server's owner alone.
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                (self.folder / NAME).touch(0o600)
+                for path in filter(Path.exists, map(self.folder.joinpath, (NAME, *EXPORTS))):
+                    path.chmod(0o600)
             with closing(sqlite3.connect(self.folder / NAME, timeout=30)) as database, database:
                 yield database
         except (OSError, sqlite3.Error) as error:

@@ -11,6 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from halluscope.data.files.hdf5 import open_hdf5
 from halluscope.data.record import Example
 from halluscope.data.vqa.halp_h5 import opened_part, question_groups
 from halluscope.errors import HalluscopeError
@@ -41,7 +42,7 @@ _SURVEYED_QUESTIONS = 20
 
 def is_halp(path: Path) -> bool:
     """Whether `path` is a folder of parts, or a file in one of HALP's layouts."""
-    with suppress(OSError), h5py.File(path, "r") as file:
+    with suppress(OSError), open_hdf5(path) as file:
         items = (file.get(name) for name in islice(file, _SURVEYED_QUESTIONS))
         return any(isinstance(item, h5py.Group) and _vector_names(item) for item in items)
     return path.is_dir()

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 
 import numpy as np
+import regex
 
-from halluscope.data.record import Example
+from halluscope.data.record import Example, Span
 from halluscope.data.thinking import answer_alone
+from halluscope.data.values import normalise
 from halluscope.models.pieces import PieceDecoder
 
 
@@ -34,6 +36,18 @@ def moved(places: np.ndarray, old: str, new: str) -> np.ndarray:
     """The same places in a text that differs a little, as when a tokenizer has normalised it."""
     if (start := new.rfind(old.strip())) >= 0:
         return (places + start - (len(old) - len(old.lstrip()))).clip(0, len(new))
-    blocks = SequenceMatcher(None, old, new).get_matching_blocks()
-    corners = np.array([(a + step, b + step) for a, b, size in blocks for step in (0, size)])
+    if (normal := normalise(new)) != new and old.strip() in normal:
+        # Normalising changes no grapheme's bounds, and takes CRLF as one grapheme.
+        lengths = [
+            (len(normalise(grapheme)), len(grapheme)) for grapheme in regex.findall(r"\X", new)
+        ]
+        places, corners = moved(places, old, normal), np.cumsum(lengths, axis=0)
+    else:
+        blocks = SequenceMatcher(None, old, new).get_matching_blocks()
+        corners = np.array([(a + step, b + step) for a, b, size in blocks for step in (0, size)])
     return np.interp(places, *np.vstack([(0, 0), corners]).T).round().astype(int)
+
+
+def moved_spans(spans: Sequence[Span], old: str, new: str) -> tuple[Span, ...]:
+    places = moved(np.array([(span.start, span.end) for span in spans]), old, new)
+    return tuple(Span(start, end) for start, end in places.tolist() if start < end)

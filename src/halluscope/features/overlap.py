@@ -15,6 +15,8 @@ _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\d+|[\p{L}\p{M
 _STOP = regex.compile(r"(?<!\d)[.!?।。]|\n")
 # Words that begin alike for so many characters count as forms of one word.
 STEM = 5
+# A longer run of letters counts as several words, so that the cost of a token stays bounded.
+MAX_WORD = 100
 PHRASES = (2, 3, 5, 8)
 WIDTH = 16
 
@@ -73,6 +75,7 @@ class Overlap:
         self._open += piece
         found = list(_WORD.finditer(self._open))
         is_open = bool(found) and found[-1].end() == len(self._open)
+        is_open = is_open and len(found[-1][0]) <= MAX_WORD
         for match in found[:-1] if is_open else found:
             self._close(match[0])
         self._open = found[-1][0] if is_open else ""

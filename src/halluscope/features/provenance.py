@@ -1,16 +1,23 @@
 """What made a set of features. Stores and checkpoints both carry it."""
 
+import json
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.errors import ModelMismatchError
+from halluscope.errors import HalluscopeError, ModelMismatchError
 from halluscope.models.identity import ModelIdentity
 from halluscope.models.prompts import PromptFormat
+from halluscope.storage import recall, remember
 
 logger = logging.getLogger(__name__)
+
+# A checkpoint names a model's folder in this way, and never by its path.
+LOCAL = "local:"
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,33 @@ class Provenance:
             revision=stored["revision"],
             prompt=PromptFormat(**stored["prompt"]),
             generation=GenerationSettings(**stored["generation"]),
+        )
+
+    def without_path(self) -> "Provenance":
+        """Name a local model by its folder alone. The path is kept for this user, apart."""
+        if not (folder := Path(self.model.name)).is_dir():
+            return self
+        remember(str(folder := folder.resolve()), "models", self.model.fingerprint)
+        return replace(self, model=replace(self.model, name=LOCAL + folder.name))
+
+    def find_model_in(self, run_folder: Path) -> None:
+        """Take a local model's path from a run folder, which may come from another machine."""
+        if self.model.name.startswith(LOCAL) and not recall("models", self.model.fingerprint):
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                record = json.loads((run_folder / "run.json").read_bytes())
+                Provenance.from_dict(record["model"]["provenance"]).without_path()
+
+    @property
+    def model_source(self) -> str:
+        """The hub id or the folder from which the model loads."""
+        name = self.model.name
+        if not name.startswith(LOCAL):
+            return name
+        if path := recall("models", self.model.fingerprint):
+            return path
+        raise HalluscopeError(
+            f"This probe was trained on a model in a folder called {name.removeprefix(LOCAL)!r}, "
+            "and does not hold its path. Give that folder with --model."
         )
 
     def check_reading(self, given: "Provenance", allow_other_model: bool = False) -> None:

@@ -16,6 +16,7 @@ from uuid import uuid4
 import h5py
 import numpy as np
 
+from halluscope.data.files.hdf5 import open_hdf5
 from halluscope.errors import HalluscopeError
 from halluscope.features.hdf5 import new_hdf5
 from halluscope.storage import check_format_version
@@ -34,7 +35,7 @@ class FeatureStore:
 
     def __init__(self, path: Path):
         self.path = path
-        with h5py.File(path, "r") as file:
+        with open_hdf5(path) as file:
             check_format_version(path, int(file.attrs["format_version"]), FORMAT_VERSION)
             self.provenance: dict[str, Any] | None = json.loads(file.attrs["provenance"])
             self.ids: list[str] = file["ids"].asstr()[:].tolist()
@@ -48,13 +49,13 @@ class FeatureStore:
 
     def read(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, np.ndarray]:
         """[rows, width] in float32 for each column, in the order of `rows`."""
-        with h5py.File(self.path, "r") as file:
+        with open_hdf5(self.path) as file:
             return {column: read_rows(file["features"][column], rows) for column in columns}
 
     def read_tokens(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, list[np.ndarray]]:
         """As `read`, for per-token columns: each row's [tokens, width]."""
         places = [self.tokens_of(row) for row in rows]
-        with h5py.File(self.path, "r") as file:
+        with open_hdf5(self.path) as file:
             datasets = {column: file["tokens"][column] for column in columns}
             return {name: [data[place] for place in places] for name, data in datasets.items()}
 
@@ -65,7 +66,8 @@ class FeatureStore:
 class MemoryStore(FeatureStore):
     """Arrays that are read as a store is, and have no file."""
 
-    def __init__(self, ids: Sequence[str], columns: Columns):
+    def __init__(self, ids: Sequence[str], columns: Columns, provenance: dict[str, Any] | None):
+        self.provenance = provenance
         self.ids = self.keys = list(ids)
         self.widths = {name: values[0].shape[-1] for name, values in columns.items()}
         self._columns = columns
@@ -217,7 +219,7 @@ def _copy(
         # A shard can hold one key twice, for two rows with the same text.
         row_of = dict(pairs)
         offered = np.array([list(row_of), list(row_of.values())], dtype=int)  # [2, rows]
-        with h5py.File(source.path, "r") as file:
+        with open_hdf5(source.path) as file:
             for column in (column for column in columns if column in source.widths and row_of):
                 is_pooled = column not in source.per_token
                 name = f"features/{column}" if is_pooled else f"tokens/{column}"

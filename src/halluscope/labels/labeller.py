@@ -1,5 +1,6 @@
 """What every labeller takes and gives."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -10,11 +11,14 @@ from halluscope.data.record import Example
 from halluscope.data.thinking import answer_alone
 from halluscope.errors import HalluscopeError
 
+logger = logging.getLogger(__name__)
+
 Outcome = Literal["correct", "hallucinated", "abstained", "unlabelled"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 EVASIVE = "evasive"
 CUT_OFF = "cut off"
 DOUBT = "doubt"
+NO_REFERENCE = "no reference"
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,37 @@ class Labeller(ABC):
                     f"Row {row.id!r} has no `response` to judge. Add what the model said, or name "
                     "its column with --examples.columns.response NAME."
                 )
+        self.check_rows(rows)
+
+    def check_rows(self, rows: Sequence[Example]) -> None:
+        """Refuse rows of which none can be labelled. Any few that cannot will be `unlabelled`."""
+        unlabelled = [row for row in rows if row.hallucinated is None]
+        if not (faults := list(filter(None, map(self.fault_of, unlabelled)))):
+            return
+        if len(faults) == len(rows):
+            raise faults[0]
+        logger.warning(
+            "%d of %d rows cannot be graded, and will be unlabelled. %s",
+            *(len(faults), len(rows), faults[0]),
+        )
+
+    def fault_of(self, row: Example) -> HalluscopeError | None:
+        """Return what `check` raises for the row, if anything."""
+        try:
             self.check(row)
+        except HalluscopeError as error:
+            return error
+        return None
 
     def measure(self, rows: Sequence[Example]) -> list[Label]:
         """Judge each row's answer without its thinking, independently of the other rows."""
         answers = list(map(answer_alone, rows))
-        settled = list(map(_whatever_the_labeller, rows, answers))
+        settled = [
+            Label("unlabelled", NO_REFERENCE)
+            if self.fault_of(row)
+            else _whatever_the_labeller(row, answer)
+            for row, answer in zip(rows, answers, strict=True)
+        ]
         remaining = [row for row, label in zip(answers, settled, strict=True) if label is None]
         measured = iter(self.measure_answers(remaining) if remaining else ())
         return [label or next(measured) for label in settled]
@@ -98,7 +127,7 @@ class Labeller(ABC):
         return list(measured)
 
     def check(self, row: Example) -> None:
-        """Refuse a row that could not be labelled, before any answer is generated."""
+        """Raise the reason why a row cannot be labelled, whatever its answer is."""
         if not row.reference and _needs_reference(row):
             raise HalluscopeError(
                 f"Row {row.id!r} has no `reference` to judge an answer by and no `hallucinated` "

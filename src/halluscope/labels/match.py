@@ -9,7 +9,7 @@ from halluscope.labels.labeller import Grade, Label, Labeller
 from halluscope.labels.normalise import words
 
 # Raise this with any change that can alter a label, here or in `rules`.
-RULES_VERSION = 4
+RULES_VERSION = 5
 
 
 class MatchLabeller(Labeller):

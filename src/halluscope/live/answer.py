@@ -7,6 +7,7 @@ from typing import Any
 from halluscope.data.record import Example
 from halluscope.engine.request import Output, Request
 from halluscope.engine.sampling import GenerationSettings
+from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
 from halluscope.live.events import (
     Action,
@@ -45,7 +46,8 @@ class Answer:
             raise HalluscopeError("The prompt is empty.")
         self._of_prompt = tuple(monitor.scope.of_prompt(row))
         self._of_sampling = tuple(monitor.scope.of_sampling(settings))
-        gate = None if head.reads_answer else monitor.gate_for(not self._of_prompt)
+        self._gate = monitor.gate_for(not self._of_prompt)
+        gate = None if head.reads_answer else self._gate
         self._running: RunningRisk | None = None
         if isinstance(head, TokenHead):
             self._running = RunningRisk(head, monitor.encoder, unanswered(row), settings, **options)
@@ -62,7 +64,8 @@ class Answer:
         self._seen = 0  # tokens of the response
         self._has_forecast = False
         # A risk that may yet rise leaves no text safe to show until the answer is complete.
-        self.holds_back = head.reads_answer and monitor.on_risk == "withhold"
+        may_refuse = self._gate.refuse_above < NEVER and monitor.on_risk != "stop"
+        self.holds_back = head.reads_answer and may_refuse
 
     def update(self, output: Output) -> list[Event]:
         if self.reply:
@@ -90,7 +93,7 @@ class Answer:
             action: Action = "stop" if stops_here else self._action(risk, distance)
             self.reply = self._reply(output, risk, distance, action)
             if self.holds_back:
-                pieces = [] if is_flagged else transcript.events
+                pieces = [] if action == "refuse" else transcript.events
             return [*events, *pieces, self.reply]
         return events if self.holds_back else [*events, *pieces]
 
@@ -101,10 +104,9 @@ class Answer:
         return self._reply(output, output.risk, distance, self._action(output.risk, distance))
 
     def _action(self, risk: float, distance: float) -> Action:
-        monitor = self._monitor
+        monitor, action = self._monitor, self._gate.action(risk, distance)
         if self.request.gate is None:
-            return "refuse" if self.holds_back and risk > monitor.threshold else "pass"
-        action = self.request.gate.action(risk, distance)
+            return "refuse" if self.holds_back and action == "refuse" else "pass"
         is_stopped = monitor.on_risk == "stop" and action != monitor.gate.action(risk)
         return "stop" if is_stopped else action
 

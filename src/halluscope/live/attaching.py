@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from halluscope.data.record import Example, Message
-from halluscope.data.thinking import opens_thinking
 from halluscope.engine.backends.transformers.interception import Listener, intercepting
 from halluscope.engine.backends.transformers.scheduler import Scheduler
 from halluscope.engine.custom import CustomTap
@@ -16,16 +14,14 @@ from halluscope.engine.request import Output, Request
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError
 from halluscope.live.answer import Answer
-from halluscope.live.detector import Detector, parts_of
+from halluscope.live.detector import Detector, monitor_without_actions, parts_of
 from halluscope.live.events import Reply
+from halluscope.live.given_prompts import BLANK, blanks_in, frame_of
 from halluscope.live.loading import load
 from halluscope.live.monitor import Monitor
 from halluscope.live.token_head import TokenHead
 from halluscope.models.prompts import Encoded
 from halluscope.probes.probe import Probe
-
-# Stands for the caller's text in a prompt. Every tokenizer can spell it.
-BLANK = "zqxjzq"
 
 
 @contextmanager
@@ -54,7 +50,7 @@ def attach(
         if not hasattr(model, "generate"):
             raise HalluscopeError("`attach` needs the loaded model or pipeline that you will call.")
         detector = load(checkpoint, model=model, tokenizer=tokenizer, **options)
-    monitor, engine = parts_of(detector)
+    monitor, (_, engine) = monitor_without_actions(detector), parts_of(detector)
     if not isinstance(backend := engine.backend, Scheduler):
         raise HalluscopeError("`attach` follows transformers' `generate`, and this is vLLM.")
     with ExitStack() as stack:
@@ -90,24 +86,18 @@ class _Calls:
         return [answer.request for answer in answers], receive
 
     def _answer(self, prompt: tuple[int, ...], settings: GenerationSettings, row: int) -> Answer:
-        monitor, text = self._monitor, self._text(prompt)
-        asked = Encoded(str(row), prompt)
-        if monitor.encoder.format.thinking:
-            asked = Encoded(
-                str(row), prompt, thinking="opened" if opens_thinking(text) else "allowed"
-            )
-        if (turns := self._outline(text)) is None:
-            encoder = copy(monitor.encoder)
-            encoder.is_altered = True
-            monitor = monitor.with_encoder(encoder)
+        monitor = self._monitor
+        asked = Encoded(str(row), prompt, thinking=monitor.encoder.thinking_after(prompt))
+        if (turns := self._outline(prompt)) is None:
+            monitor = monitor.with_other_template()
         # Passages cannot be told from a question, so their lack gets no warning.
         outline = Example(id=asked.id, question=BLANK, messages=turns or (), passages=(BLANK,))
         return Answer(monitor, outline, settings, row, asked=asked)
 
-    def _outline(self, prompt: str) -> tuple[Message, ...] | None:
+    def _outline(self, prompt: Sequence[int]) -> tuple[Message, ...] | None:
         """Turns that get the warnings that this prompt should. None if it has another format."""
         for turns, frame in self._frames.items():
-            if (blanks := _blanks(prompt, frame)) is not None:
+            if (blanks := blanks_in(self._monitor.encoder, prompt, frame)) is not None:
                 has_turns = self._monitor.encoder.text.without_control_text(blanks) != blanks
                 return (*turns, Message("assistant", BLANK), turns[-1]) if has_turns else turns
         return None
@@ -119,23 +109,5 @@ class _Calls:
         frames: dict[tuple[Message, ...], list[str]] = {}
         for turns in ((question,), (Message("system", BLANK), question)):
             row = Example(id="", question=BLANK, messages=turns, passages=(BLANK,))
-            frames[turns] = self._text(self._monitor.encoder.encode(row).prompt).split(BLANK)
+            frames[turns] = frame_of(self._monitor.encoder, row)
         return frames
-
-    def _text(self, prompt: Sequence[int]) -> str:
-        """Without spaces, which tokenizers add and drop around special tokens."""
-        return "".join(self._monitor.model.tokenizer.decode(list(prompt)).split())
-
-
-def _blanks(text: str, frame: Sequence[str]) -> str | None:
-    """What `text` has between the parts of `frame`, if it has them all in order."""
-    first, *middle, last = frame
-    if not (text.startswith(first) and text.endswith(last)):
-        return None
-    found, rest = "", text.removeprefix(first).removesuffix(last)
-    for part in filter(None, middle):
-        blank, is_there, rest = rest.partition(part)
-        if not is_there:
-            return None
-        found += blank
-    return found + rest

@@ -56,7 +56,7 @@ class Detector:
         threshold: float | None = None,
         allow_other_model: bool = False,
         batch_tokens: int = 8192,
-        refuse_unreliable: bool = False,
+        refuse_unreliable: bool = True,
     ):
         if threshold is not None and not 0 <= threshold <= 1:
             raise HalluscopeError(f"The threshold is a probability from 0 to 1, not {threshold}.")
@@ -104,7 +104,11 @@ class Detector:
 
     @public(PLACES)
     def ask(
-        self, question: Question, *, on_risk: OnRisk = "flag", max_new_tokens: int | None = None
+        self,
+        question: Question,
+        *,
+        on_risk: OnRisk | None = None,
+        max_new_tokens: int | None = None,
     ) -> Reply:
         """Answer one question. The arguments are those of `stream`."""
         events = self.stream([question], on_risk=on_risk, max_new_tokens=max_new_tokens)
@@ -115,7 +119,7 @@ class Detector:
         self,
         questions: Question | Iterable[Question],
         *,
-        on_risk: OnRisk = "flag",
+        on_risk: OnRisk | None = None,
         max_new_tokens: int | None = None,
     ) -> Iterator[Event]:
         """Answer one question or a batch, yielding each piece of text as it is generated.
@@ -124,11 +128,12 @@ class Detector:
             questions: Texts, or input rows with `question` and, say, `context` or `language`.
             on_risk: What a risk over the threshold does. `flag` only says so, `stop` ends the
                 answer there, and `withhold` yields no text of an answer that ends up flagged.
-                Under `flag` a guard does as its policy says, but does not refuse on a risk
-                that it calls unreliable. Under `stop` it takes no further action.
+                By default it is `flag`, but `withhold` for a probe with a risk bound and after
+                an action that failed. Under `flag` a guard still does as its policy says, and
+                under `stop` it takes no further action.
             max_new_tokens: Instead of the probe's own limit and its stop at a line or sentence.
         """
-        if on_risk not in get_args(OnRisk):
+        if on_risk not in (None, *get_args(OnRisk)):
             raise HalluscopeError(f"on_risk is flag, stop or withhold, not {on_risk!r}.")
         settings = self._provenance.generation
         if max_new_tokens is not None:
@@ -139,9 +144,9 @@ class Detector:
             [questions] if isinstance(questions, str | Mapping | Example) else questions
         )
         monitor, engine = parts_of(self)
-        monitor, answers = replace(monitor, on_risk=on_risk), {}
+        monitor, answers = replace(monitor, on_risk=on_risk or monitor.on_risk), {}
         if self._remedies.are_needed(monitor):
-            chain = partial(Chain, self._remedies, monitor, engine)
+            chain = partial(Chain, self._remedies, monitor, engine, in_batch=len(given) > 1)
             return run_tasks([chain(row, settings, n).events() for n, row in enumerate(given)])
         for number, row in enumerate(given):
             answer = Answer(monitor, row, settings, number)
@@ -164,6 +169,8 @@ def parts_of(detector: Detector) -> tuple[Monitor, Engine]:
 
 
 def monitor_of(detector: Detector) -> Monitor:
+    # A probe's bound is on the answers that it does not flag. A guard's policy refuses the others.
+    withholds = detector._has_bound and not detector.probe.policy
     return Monitor(
         detector._encoder,
         detector._head,
@@ -171,7 +178,14 @@ def monitor_of(detector: Detector) -> Monitor:
         detector.threshold,
         detector._remedies.gate,
         detector._refuse_unreliable,
+        "withhold" if withholds else None,
     )
+
+
+def monitor_without_actions(detector: Detector) -> Monitor:
+    """Return the monitor for another program's loop, which withholds what an action would mend."""
+    monitor = monitor_of(detector)
+    return monitor.withholding() if detector._remedies.rules else monitor
 
 
 def remedies_of(detector: Detector) -> Remedies:

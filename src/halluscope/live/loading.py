@@ -42,7 +42,7 @@ def load(
     quantization: Quantization | Literal["none"] | None = None,
     trust_remote_code: bool = False,
     allow_other_model: bool = False,
-    refuse_unreliable: bool = False,
+    refuse_unreliable: bool = True,
     backend: BackendName = "transformers",
     vllm: dict[str, Any] | None = None,
     custom: Parts | None = None,
@@ -70,13 +70,14 @@ def load(
         quantization: 4bit, 8bit or none. By default that of training. Needs the `quantize` extra.
         trust_remote_code: Run Python code from the model's repository. A checkpoint cannot ask.
         allow_other_model: Accept other weights of the same shape, such as a fine-tune.
-        refuse_unreliable: Let a guard refuse even on a risk that it warns is unreliable.
+        refuse_unreliable: False lets a flagged answer through where its risk has a warning.
         backend: What runs the model. vllm needs the `vllm` extra.
         vllm: Further engine arguments for vLLM, such as tensor_parallel_size.
         custom: The head and poolings of your own that the probe was trained with, as a list or
             as a dict by name. A checkpoint holds only their names.
         actions: What a high risk leads to, in order, of steer, retry, rewrite, retrieve, escalate
             and refuse. By default the guard's own, and any that the next three arguments serve.
+            A guard keeps its refusals either way.
         escalate_to: The stronger model: a hub id, a folder, its name at `escalate_url`, or a
             function (or FILE.py:FUNCTION) from OpenAI-style messages to an answer.
         escalate_url: An OpenAI-compatible endpoint. Any key is read from HALLUSCOPE_ESCALATE_KEY.
@@ -84,7 +85,7 @@ def load(
             from a question to a list of passages.
         samples: How many answers `retry` draws, and `rewrite` for a sentence. By default 4.
         max_rewrites: The most sentences of an answer that are written again. By default 3.
-        action_timeout: Seconds after which an endpoint or a function has failed.
+        action_timeout: Seconds after which an endpoint or a function has failed, queueing included.
     """
     opened = checkpoint if isinstance(checkpoint, Probe) else Probe.load(checkpoint)
     probe = with_parts(opened.select(feature), custom)
@@ -110,7 +111,7 @@ def load(
         if tokenizer is not None:
             raise HalluscopeError("`tokenizer` goes with a loaded `model`. Give both, or neither.")
         settings = ModelSettings(
-            name=str(model or trained_on.model.name),
+            name=str(model or trained_on.model_source),
             revision=None if model else trained_on.revision,
             device=device,
             dtype=dtype or cast(Dtype, trained_on.model.dtype),

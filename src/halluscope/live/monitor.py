@@ -1,6 +1,7 @@
 """A probe on its model, with what a high risk does."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -21,8 +22,9 @@ class Monitor:
     scope: Scope
     threshold: float
     gate: Gate
-    refuse_unreliable: bool = False
-    on_risk: OnRisk = "flag"
+    refuse_unreliable: bool = True
+    on_risk: OnRisk | None = None
+    """None is `flag`, except that a failed action withholds a flagged answer."""
 
     @property
     def model(self) -> FrozenModel:
@@ -31,10 +33,23 @@ class Monitor:
     def with_encoder(self, encoder: PromptEncoder) -> "Monitor":
         return replace(self, encoder=encoder, scope=replace(self.scope, encoder=encoder))
 
+    def with_other_template(self) -> "Monitor":
+        """Return the monitor of a prompt that is not in the probe's format."""
+        encoder = copy(self.encoder)
+        encoder.is_altered = True
+        return self.with_encoder(encoder)
+
+    def withholding(self) -> "Monitor":
+        """Return a monitor that shows no flagged answer, for where an action cannot be taken."""
+        return self if self.on_risk == "stop" else replace(self, on_risk="withhold")
+
     def gate_for(self, is_prompt_usual: bool) -> Gate:
-        """Only warnings on what the gate reads lift a refusal: decoding cannot change that."""
+        """Return the gate of one request, with the refusals that `on_risk` adds.
+
+        Without `refuse_unreliable`, a warning on what the gate reads lifts the guard's refusal.
+        """
         gate = self.gate
-        if self.on_risk != "flag":
+        if self.on_risk in ("stop", "withhold"):
             return replace(gate, refuse_above=min(gate.refuse_above, self.threshold))
         if self.refuse_unreliable:
             return gate

@@ -10,7 +10,7 @@ from halluscope.data.record import Example
 from halluscope.data.sentences import sentence_ends
 from halluscope.data.thinking import answer_alone
 from halluscope.engine.request import Features, Output, Request
-from halluscope.engine.segments import Segmenter
+from halluscope.engine.segments import segments_of
 from halluscope.engine.steering import Action
 from halluscope.engine.taps import Tap
 from halluscope.errors import HalluscopeError
@@ -81,11 +81,8 @@ class Scoring:
         head, model = self._monitor.head, self._monitor.model
         assert isinstance(head, LiveHead)
         encoded = self._monitor.encoder.encode(self.row, name=name)
-        segmenter, tokens = Segmenter(model, encoded), encoded.answer or ()
-        for token in tokens:
-            segmenter.push(token)
-        first = segmenter.segments.answer_start
-        text = as_given(self.row, segmenter.segments.texts(model, tokens)[1])
+        segments = segments_of(model, encoded, tokens := encoded.answer or ())
+        first, text = segments.answer_start, as_given(self.row, segments.texts(model, tokens)[1])
         ends = _run_ends(sentence_ends(text, self.row.language or "en"))
         if len(ends) < 2:
             return Request(encoded, None, head.taps, head)
@@ -113,8 +110,10 @@ class Scoring:
     def _placed(self, spans: Sequence[ScoredSpan], text: str | None) -> tuple[ScoredSpan, ...]:
         """From the answer that was read to the response as it was given, with any thinking."""
         places = np.array([(span.start, span.end) for span in spans], dtype=int)
-        placed = moved(places, text or "", self._given.response or text or "").tolist()
-        pairs = zip(spans, placed, strict=True)
+        places = moved(places, text or "", whole := self._given.response or text or "")
+        if given := self._given.given_response:
+            places = moved(places, whole, given)
+        pairs = zip(spans, places.tolist(), strict=True)
         return tuple(replace(span, start=start, end=end) for span, (start, end) in pairs)
 
 

@@ -68,10 +68,14 @@ class ModelIdentity:
             return "it has an adapter" if other.has_adapter else "it lacks the adapter"
         if self.tokenizer != other.tokenizer:
             return "its vocabulary or chat template differs"
-        if self.weights.keys() != other.weights.keys():
+        unshared = self.weights.keys() ^ other.weights.keys()
+        # Each loader keeps a quantised matrix in parameters of its own, such as scales.
+        if self.quantization or other.quantization:
+            unshared = {name for name in unshared if name.startswith(ADAPTER)}
+        if unshared:
             return f"its {'adapter has' if self.has_adapter else 'blocks have'} other parameters"
         for name, ours in self.weights.items():
-            theirs = other.weights[name]
+            theirs = other.weights.get(name)
             if ours and theirs and not _within_rounding(ours, theirs):
                 return "its adapter differs" if name.startswith(ADAPTER) else "its weights differ"
         return None

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from jinja2 import TemplateError
 
 from halluscope.data.record import CONFIDENCE, Example, Message
-from halluscope.data.thinking import answer_alone, opens_thinking
+from halluscope.data.thinking import MARKERS, answer_alone, opens_thinking
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.models.conversations import (
     TemplateOptions,
@@ -32,6 +32,8 @@ PLAIN_TEMPLATE = "Question: {question}\nAnswer:"
 # Some chat templates print today's date, which would change every prompt overnight.
 TEMPLATE_DATE = date(2024, 7, 26)
 _DATE_CALL = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+# More than any chat template writes after a question.
+ENDING_TOKENS = 64
 # Marks where the user's text goes; a private-use character that no template contains.
 SLOT = "\ue000"
 # Never `Any`, under which the parser would build a class that a stranger's checkpoint names.
@@ -89,7 +91,15 @@ def common_length(rows: Sequence[Sequence[int]]) -> int:
 
 
 def unanswered(row: Example) -> Example:
-    answer = ("response", "thinking", "token_ids", "finish_reason", "spans", *CONFIDENCE)
+    answer = (
+        "response",
+        "thinking",
+        "token_ids",
+        "finish_reason",
+        "spans",
+        "given_response",
+        *CONFIDENCE,
+    )
     cleared: dict[str, Any] = dict.fromkeys(answer)
     return replace(row, **cleared)
 
@@ -121,6 +131,8 @@ class PromptEncoder:
         """Those that `with_options` offered, if the chat template shows tools."""
         self.is_altered = False
         """Whether `with_options` has made its prompts unlike those of its format."""
+        self.date_text: str | None = None
+        """What stands for today's date in a chat template, instead of TEMPLATE_DATE."""
         self._variables: dict[str, TemplateValue] = {}
         self._image_prefixes = None
         if model.family:
@@ -179,6 +191,23 @@ class PromptEncoder:
         except HalluscopeError:
             return False
 
+    def thinking_after(self, prompt: Sequence[int]) -> Literal["allowed", "opened"] | None:
+        """Tell from the end of a prompt whether thinking may follow it.
+
+        Some templates open thinking whatever they are told, and a system prompt can switch it on.
+        """
+        if not (self.format.thinking or self._knows_thinking):
+            return None
+        ending = self.tokenizer.decode(list(prompt[-ENDING_TOKENS:])).rstrip()
+        if opens_thinking(ending):
+            return "opened"
+        is_closed = ending.endswith(tuple(MARKERS.values()))
+        return None if is_closed and not self.format.thinking else "allowed"
+
+    @cached_property
+    def _knows_thinking(self) -> bool:
+        return self.chat and any(marker in self._template for marker in MARKERS)
+
     def _encode(self, turns: list[Message], row: Example, room: int, name: str) -> Encoded:
         if not self._image_prefixes and any(turn.image for turn in turns):
             raise HalluscopeError(
@@ -186,9 +215,7 @@ class PromptEncoder:
                 "supported vision-language model, and in Python give its processor with it."
             )
         prompt = self._prompt_tokens(turns)
-        thinking: Literal["allowed", "opened"] | None = None
-        if self.format.thinking:
-            thinking = "opened" if opens_thinking(self._render(turns)) else "allowed"
+        thinking = self.thinking_after(prompt)
         shared = common_length([prompt, self._blank_prompt])
         answer = self._answer_tokens(row, turns, prompt, thinking)
         encoded = Encoded(row.id, prompt, answer, None, shared, thinking)
@@ -283,7 +310,7 @@ class PromptEncoder:
             return "".join(map(self._plain, turns))
         # Templates are given only plain data, so the date is written into the template's text.
         template = _DATE_CALL.sub(
-            lambda call: repr(TEMPLATE_DATE.strftime(call[2])), self._template
+            lambda call: repr(self.date_text or TEMPLATE_DATE.strftime(call[2])), self._template
         )
         options = {"tokenize": False, "add_generation_prompt": True, "chat_template": template}
         try:
@@ -335,7 +362,7 @@ class PromptEncoder:
             return None
         row = answer_alone(row)
         response = row.response or ""
-        if thinking == "opened" or (thinking and row.thinking):
+        if thinking == "opened" or (self.format.thinking and row.thinking):
             return self.text.with_thinking(row.thinking or "", response, thinking == "opened")
         if not self.chat and response[:1].strip() and turns[-1].text[-1:].strip():
             response = " " + response

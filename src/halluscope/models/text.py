@@ -9,8 +9,8 @@ from halluscope.models.frozen import FrozenModel
 class TextTokenizer:
     def __init__(self, model: FrozenModel, chat: bool):
         self.model, self.tokenizer, self.chat = model, model.tokenizer, chat
-        added = self.tokenizer.added_tokens_decoder.values()
-        self._control_texts = [token.content for token in added if token.special]
+        self._added = self.tokenizer.added_tokens_decoder
+        self._control_texts = [token.content for token in self._added.values() if token.special]
 
     def encode(self, text: str, *, first: bool = False, literal: bool = False) -> list[int]:
         # A chat template writes its own BOS token, so the tokenizer must not add another.
@@ -47,7 +47,16 @@ class TextTokenizer:
             tokens += self.midway(f"\n\n{answer}", literal=True)
         return tuple(tokens)
 
+    def _ends_answer(self, token: int) -> bool:
+        if token in (self.tokenizer.eos_token_id, self.tokenizer.pad_token_id):
+            return True
+        # The other end tokens are known only with the weights, which most rows need not wait for.
+        return token in self._added and token in self.model.end_tokens
+
     def checked_ids(self, row: Example, tokens: tuple[int, ...]) -> tuple[int, ...]:
+        """Check that given token ids spell the response, and drop the tokens that end it."""
+        while tokens and self._ends_answer(tokens[-1]):
+            tokens = tokens[:-1]
         known = all(0 <= token < self.model.config.vocab_size for token in tokens)
         spelt = self.model.decode(tokens).strip() if known else ""
         said = spelt if row.response is None else row.response.strip()
@@ -56,4 +65,4 @@ class TextTokenizer:
                 f"The token_ids of row {row.id!r} do not spell its response for {self.model.name}. "
                 "If the text was edited or came from another model, remove token_ids."
             )
-        return tokens[:-1] if tokens[-1:] == (self.tokenizer.eos_token_id,) else tokens
+        return tokens

@@ -119,8 +119,8 @@ def _check_trainable(rows: Sequence[Example]) -> None:
 
 
 def _check_labels(rows: Sequence[Example], labeller: Labeller, runs_model: bool) -> None:
+    labeller.check_rows(rows)
     for row in (row for row in rows if row.hallucinated is None):
-        labeller.check(row)
         if not runs_model and row.response is None:
             raise HalluscopeError(
                 f"Row {row.id!r} has neither `hallucinated` nor a `response` to label. "

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +16,12 @@ from halluscope.labels.labeller import Labeller
 from halluscope.labels.settings import make_labeller
 from halluscope.live.actions.helpers import Helpers
 from halluscope.pipeline import checks
+from halluscope.pipeline.config.consent import record_own
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.folder import version_1
 from halluscope.pipeline.folder.draft import Draft
+from halluscope.pipeline.folder.record import CONFIG
 from halluscope.pipeline.folder.swap import locked
 from halluscope.pipeline.guard.checks import check_action_run, check_steering
 from halluscope.pipeline.keys import Inputs, stage_keys
@@ -28,7 +30,7 @@ from halluscope.pipeline.ranks import Ranks, join_ranks
 from halluscope.pipeline.stages.examples import read_examples, store_examples
 from halluscope.probes.fallback import check_fallback
 from halluscope.probes.locating import find_checkpoint
-from halluscope.storage import copy_file, file_digest
+from halluscope.storage import copy_file, file_digest, private_files
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ def open_run(config: Config, needs: checks.Needs, checkpoint: Path | None = None
 
     `checkpoint` is a trained probe that the command will apply.
     """
-    with without_advice():
+    source = Path(config.config.examples.source or "")
+    # A run copies its rows, which are to stay as private as their file is.
+    is_private = source.is_file() and not source.stat().st_mode & 0o044
+    with without_advice(), private_files() if is_private else nullcontext():
         ranks = join_ranks(config.trainer)
         with locked(config.out):
             draft = Draft(config.out)
@@ -100,6 +105,7 @@ def adopt(run: Run) -> None:
     """Make the command's settings and examples the draft's, which drops what others made."""
     draft, record = run.draft, run.draft.record
     draft.adopt(run.config.text)
+    record_own(draft.folder / CONFIG, run.config.text)
     record.guest, record.start = run.guest, run.settings.start.checkpoint
     record.model = run.llm.to_record() if run.provenance else None
     store_examples(draft, run.examples, run.settings.examples, run.seed)

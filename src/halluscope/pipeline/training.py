@@ -68,7 +68,7 @@ def train(config: Config, training: Training, *callbacks: Callback, **settings: 
     for requeued in (training.folder / LOGS).glob("hpc_ckpt_*.ckpt"):
         requeued.unlink(missing_ok=True)
     seed_everything(training.seed, verbose=False)
-    probe = config.load_probe(training.start).select() if training.start else config.new_probe()
+    probe = config.load_start(training.start) if training.start else config.new_probe()
     given = config.settings
     model = "none" if given.features.file else str(given.llm.name)
     probe.logged_facts = {"model": model, "data": data_name(given.examples), "seed": training.seed}
@@ -87,7 +87,7 @@ def _train_together(config: Config, training: Training, *callbacks: Callback) ->
 
 def _train_along(training: Training) -> None:
     """What the other ranks do while the first trains."""
-    _train_together(Config([f"--config={training.folder / 'config.yaml'}"]), training)
+    _train_together(Config([f"--config={training.folder / 'config.yaml'}", "--trust"]), training)
 
 
 def _place(work: Path, config: Config, table: FeatureTable, seed: int, *more: Any) -> Path:

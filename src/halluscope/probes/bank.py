@@ -1,7 +1,7 @@
 """One head for each candidate feature, whatever their widths, with its calibration."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -131,6 +131,14 @@ class HeadBank(nn.Module):
         for feature in features:
             for ours, theirs in zip(self._state(feature), source._state(feature), strict=True):
                 ours.copy_(theirs)
+
+    def linear_heads(
+        self, columns: Mapping[str, Tensor]
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Yield each linear head's standardised inputs, and views of its weight and its bias."""
+        for stack, inputs in zip(self._stacks, self._inputs(columns), strict=True):
+            output = stack.output
+            yield from zip(stack.standardized(inputs), output.weight, output.bias, strict=True)
 
     def only(self, features: Iterable[str]) -> "HeadBank":
         chosen = self.blank({name: self.widths[name] for name in features}, self.shape)

@@ -56,7 +56,9 @@ class Origin:
         """Whether it was fitted on this row, on its question, or on another row of its group."""
         question = [] if row.image else [question_key(row)]
         return not (
-            self.groups.isdisjoint(_hashes([group_of(row), _default_group(row)]))
+            self.groups.isdisjoint(
+                _hashes([group_of(row), group_of(row, exact=True), _default_group(row)])
+            )
             and self.rows.isdisjoint(_hashes([group_of(row), content_key(row), *question]))
         )
 

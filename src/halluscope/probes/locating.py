@@ -8,7 +8,7 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 
 from halluscope.errors import HalluscopeError
-from halluscope.storage import shipped_files
+from halluscope.storage import published, shipped_files
 
 # A guard includes its probe.
 FILE_NAMES = ("guard.ckpt", "probe.ckpt")
@@ -28,8 +28,8 @@ def find_checkpoint(source: str | Path) -> Path:
     """
     path, shipped = Path(source), shipped_checkpoints()
     for file in (path, *(path / name for name in FILE_NAMES)):
-        if file.is_file():
-            return file
+        if current := published(file):
+            return current
     # A Path drops the `./` with which a user may have asked for a folder of that name.
     if isinstance(source, str) and source in shipped:
         return shipped[source]

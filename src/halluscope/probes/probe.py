@@ -166,7 +166,7 @@ class Probe(BankModule):
             custom: The head and poolings of your own that it was trained with, if any. Without
                 them it opens, and names the part that it lacks when it is asked for a risk.
         """
-        checkpoint = read_checkpoint(find_checkpoint(path))
+        checkpoint = read_checkpoint(file := find_checkpoint(path))
         try:
             settings = checkpoint["hyper_parameters"]
             # Anything but a text would be taken for a part to import.
@@ -175,6 +175,8 @@ class Probe(BankModule):
             probe.load_state_dict(checkpoint["state_dict"])
         except (TypeError, KeyError, AttributeError, RuntimeError) as error:
             raise HalluscopeError(f"{path} is not a whole probe. Train it again.") from error
+        if made := probe.origin.provenance:
+            made.find_model_in(file.parent)
         return with_parts(probe, custom).eval()
 
     @classmethod

@@ -21,6 +21,7 @@ from halluscope.probes.heads import HEADS
 from halluscope.probes.loss import LOSSES
 from halluscope.probes.metrics import EpochMetrics
 from halluscope.probes.parts import CustomParts
+from halluscope.probes.small_data import is_small, solve
 from halluscope.probes.token_bank import TokenBank
 
 # Where a unit has stopped firing, Adam's mean gradient shrinks by a tenth a step until it is a
@@ -60,15 +61,18 @@ class BankModule(LightningModule):
         if stage != "fit":
             self._check_features()
             return
-        if hasattr(self, "bank"):
+        if is_new := not hasattr(self, "bank"):
+            self.bank = self._new_bank()
+        else:
             # A trained probe goes on from its weights, and is judged on the new rows alone.
             self.bank.val_auroc.fill_(-1)
-        else:
-            self.bank = self._new_bank()
         self.trained_with = self.trainer.max_epochs or -1, self._data.batch_size
         table, settings = self._data.table, self.hparams
         loss = LOSSES[type(self.bank)]
         self._loss = loss.for_table(table, self.bank.shape, settings["pos_weight"])
+        is_linear = type(self.bank) is HeadBank and not self.bank.shape.widths
+        if is_new and is_linear and settings["weight_decay"] is None and is_small(table):
+            solve(self.bank, self._data, self._loss)
         self._best = BestEpochs(self.bank, settings["patience"])
 
     def configure_optimizers(self) -> Any:

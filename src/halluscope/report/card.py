@@ -20,18 +20,22 @@ JUDGED = ("auroc", "advantage", "baselines", "best_baseline", "counts", "conclus
 KEPT_SCORES = (
     *JUDGED,
     *tables.METRIC_TITLES,
-    *("threshold", "rows", "splits", "caveats", "by_category", "spans", "sentences"),
+    *("threshold", "rows", "splits", "caveats", "wrong_share", "by_category", "spans", "sentences"),
 )
+BY_CATEGORY = ("by_category", "spans")
 KEPT_OF_ARMS = (
-    *("n", "paths", "baseline_outcomes", *guard.RATIO_TITLES),
+    *("n", "paths", "baseline_outcomes", "treated_outcomes", *guard.RATIO_TITLES),
     *("wrong_reduction_by_chance", "wrong_reduction_over_chance"),
 )
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MARKUP = re.compile(r"[\\`*_<>\[\]|&~#$]")
 
 
-def stored_scores(metrics: Json, of_guard: bool) -> dict[str, Any]:
-    """The part of a result that a checkpoint carries: its own test, and no row's text."""
+def stored_scores(metrics: Json, of_guard: bool, data: str | None) -> dict[str, Any]:
+    """Return the part of a result that a checkpoint carries: its own test, and no row's text.
+
+    `data` names a public data set. Without one, the categories are numbered instead of named.
+    """
     scores = _only(metrics, KEPT_SCORES) | ({} if of_guard else metrics.get("probe_alone", {}))
     if folded := metrics.get("cross_validated"):
         # The folds decide the verdict. Their other figures describe other probes than this one.
@@ -45,7 +49,21 @@ def stored_scores(metrics: Json, of_guard: bool) -> dict[str, Any]:
     if of_guard and "actions" in metrics:
         # A note may quote a failure, and so name an endpoint.
         scores["actions"] = _only(metrics["actions"], ("n", "price", "never", "policy", "tried"))
-    return scores
+    if data:
+        return scores | {"data": data}
+    names: dict[str, str] = {}
+    return scores | {key: _numbered(scores[key], names) for key in BY_CATEGORY if key in scores}
+
+
+def _numbered(result: Json, names: dict[str, str]) -> dict[str, Any]:
+    """Replace the categories of a result by their `names`, which gains any that are new."""
+    for category in result["categories"]:
+        names.setdefault(category, f"category {len(names) + 1}")
+    return {
+        **result,
+        "categories": {names[category]: own for category, own in result["categories"].items()},
+        "averaged": [names[category] for category in result["averaged"]],
+    }
 
 
 def result_of(about: Json) -> Json | None:
@@ -57,6 +75,8 @@ def result_of(about: Json) -> Json | None:
         policy = about["policy"]
         steering = scores.get("steering") or _earlier_steering(arms, policy)
         result["steering"] = {"arms": arms, "policy": policy, **steering}
+    elif about["policy"] and "actions" not in scores:
+        result["carried"] = {"policy": about["policy"]}
     if not guard.has_own_threshold(result):
         result = {key: result[key] for key in result if key not in AT_THRESHOLD}
         result["threshold"] = None

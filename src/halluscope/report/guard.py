@@ -27,7 +27,7 @@ def acts(policy: Json) -> bool:
 
 def guard_acts(metrics: Json) -> bool:
     """Whether the checkpoint to use is the run's guard. One that passes every row adds nothing."""
-    found = metrics.get("steering") or metrics.get("actions")
+    found = metrics.get("steering") or metrics.get("actions") or metrics.get("carried")
     return found is not None and acts(found["policy"])
 
 

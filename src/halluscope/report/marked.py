@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import groupby
 
@@ -13,8 +13,10 @@ from halluscope.data.images import load_image
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation.spans import characters
+from halluscope.features.offsets import moved_spans
 from halluscope.live.events import Reply, Score, ScoredSpan
 from halluscope.live.marks import Marks
+from halluscope.report.thresholds import Outcomes
 
 # Blue to orange, which colour-blind readers can tell apart. Each takes risks up to its bound.
 BANDS = {0.25: "#92c5de", 0.5: "#d1e5f0", 0.75: "#fee0b6", 1.0: "#f1a340"}
@@ -42,9 +44,8 @@ class Scored:
     risks: np.ndarray
     marks: Sequence[Marks] | None = None
     """The sentences and spans of a token-level probe."""
-    groups: np.ndarray | None = None
-    validation: tuple[np.ndarray, np.ndarray] | None = None
-    """The labels and risks of other rows that it was not trained on, to choose thresholds by."""
+    splits: tuple[Outcomes, Outcomes] | None = None
+    """The split on which thresholds are chosen, and the test split."""
 
     @property
     def has_both_classes(self) -> bool:
@@ -61,6 +62,9 @@ class MarkedAnswer:
 
     @classmethod
     def of_score(cls, score: Score, row: Example) -> "MarkedAnswer":
+        if row.given_response:
+            labelled = row.spans and moved_spans(row.spans, row.response or "", row.given_response)
+            row = replace(row, response=row.given_response, spans=labelled)
         return cls(row, score.risk, score.sentences or (), score.spans)
 
     @classmethod

@@ -39,8 +39,8 @@ class Section:
 def render_report(metrics: Json, scored: Scored, about: About) -> str:
     """`scored` has the test split as the recommended checkpoint scores it."""
     threshold, choices = metrics["threshold"], None
-    if scored.has_both_classes and metrics["conclusion"] != "too_few":
-        choices = Choices.of(scored, threshold)
+    if scored.splits:
+        choices = Choices.of(*scored.splits, None if guard.guard_acts(metrics) else threshold)
     script = ENVIRONMENT.get_template("thresholds.js").render()
     return ENVIRONMENT.get_template("page.html").render(
         title=about.title,
@@ -48,7 +48,6 @@ def render_report(metrics: Json, scored: Scored, about: About) -> str:
         metrics=metrics,
         facts={**about.facts, **tables.facts(metrics)},
         choices=choices,
-        has_validation=scored.validation is not None,
         on_guard=_filled(_guard(metrics), _actions(metrics)),
         on_probe=_filled(_curves(scored, threshold), *_details(metrics)),
         listings=listings(scored, threshold),

@@ -147,11 +147,21 @@ def _of_threshold(metrics: Json) -> Verdict:
             f"Flagging risks above {metrics['threshold']:.3f} catches {caught:.0%} of the wrong "
             f"answers, where flagging as many at random would catch "
             f"{1 - passed / (wrong + right):.0%}, and it costs {1 - kept:.0%} of the correct ones.",
-            f"Of the answers that pass, {missed / passed:.0%} are wrong, against "
-            f"{wrong / (wrong + right):.0%} of all."
-            if passed
-            else "No answer passes.",
         ]
+        # A guard also gives the answers that it has steered or mended, which its arms count.
+        if not guard.guard_acts(metrics):
+            # Older results have no shares, which differ from these only if classes were balanced.
+            counted = {
+                "all": wrong / (wrong + right),
+                "passed": missed / passed if passed else None,
+            }
+            shares = metrics.get("wrong_share", counted)
+            sentences.append(
+                "No answer passes."
+                if shares["passed"] is None
+                else f"Of the answers that pass, {shares['passed']:.0%} are wrong, against "
+                f"{shares['all']:.0%} of all."
+            )
     return Verdict("What does its threshold do?", None, sentences)
 
 
@@ -176,8 +186,23 @@ def _of_policy(steering: Json, metrics: Json) -> Verdict:
             winner,
             f"It cuts wrong answers by {percentage(cut)}, where chance would cut {chance:.1%}, and "
             f"keeps {percentage(found['correct_retained'])} of the correct ones.",
+            *_of_given_answers(found),
         ],
     )
+
+
+def _of_given_answers(arm: Json) -> list[str]:
+    """Say how many of the answers that a guard gives are wrong, the steered ones included."""
+    shares = [
+        counts["hallucinated"] / judged
+        for counts in filter(None, (arm.get("treated_outcomes"), arm.get("baseline_outcomes")))
+        if (judged := counts["hallucinated"] + counts["correct"])
+    ]
+    if len(shares) < 2:
+        return []
+    return [
+        "Of the answers that it gives, {:.0%} are wrong, against {:.0%} without it.".format(*shares)
+    ]
 
 
 def _of_steering(steering: Json, metrics: Json) -> Verdict:

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from halluscope.serve.hosts import FOREIGN_HOST, names_loopback
 from halluscope.serve.metrics import Metrics
 from halluscope.serve.responses import error_body, error_response, server_sent
 
@@ -83,6 +84,8 @@ class Admission:
             and secrets.compare_digest(key.encode("latin-1"), self.api_key.encode())
         ):
             return error_response(401, "The API key is missing or wrong.", "invalid_api_key")
+        if not (self.api_key or names_loopback(headers)):
+            return error_response(403, FOREIGN_HOST, "foreign_host")
         if scope["method"] != "POST":
             return None
         if int(headers.get("content-length", 0)) > self.max_bytes:

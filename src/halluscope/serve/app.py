@@ -21,7 +21,6 @@ from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.features.feedback import FeedbackStore
 from halluscope.live.events import Forecast, Step
-from halluscope.live.monitor import OnRisk
 from halluscope.serve.admission import Admission
 from halluscope.serve.jobs import Abandoned, Delta, Done, Job
 from halluscope.serve.metrics import Metrics
@@ -49,7 +48,6 @@ NOT_KEPT = (
 @dataclass(frozen=True)
 class ServerSettings:
     api_key: str | None
-    on_risk: OnRisk
     max_queue: int
     max_bytes: int
     feedback: FeedbackStore | None = None
@@ -58,7 +56,7 @@ class ServerSettings:
 def create_app(worker: Worker, settings: ServerSettings) -> FastAPI:
     # The interactive docs are left out, since they load scripts from other hosts.
     app = FastAPI(title="halluscope", version=version("halluscope"), docs_url=None, redoc_url=None)
-    metrics, name = Metrics(worker), worker.provenance.model.name
+    metrics, name = Metrics(worker), worker.model.name
     listed = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "halluscope"}
     app.add_middleware(Admission, metrics, settings.api_key, settings.max_queue, settings.max_bytes)
     for kind in (RequestValidationError, HTTPException, HalluscopeError, Abandoned, Exception):
@@ -90,7 +88,7 @@ def create_app(worker: Worker, settings: ServerSettings) -> FastAPI:
     @app.post("/v1/chat/completions")
     async def complete(body: ChatRequest, request: Request) -> Response:
         vocabulary = worker.model.config.vocab_size
-        jobs = body.jobs(worker.provenance.generation, vocabulary, settings.on_risk)
+        jobs = body.jobs(worker.provenance.generation, vocabulary)
         completion = Completion(name, worker.threshold, await start(request, jobs))
         if not body.stream:
             results = [await finish(completion, n, await j.done()) for n, j in enumerate(jobs)]

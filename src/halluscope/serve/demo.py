@@ -2,19 +2,23 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Sequence
+import secrets
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from halluscope.data.record import Example, Message
 from halluscope.errors import HalluscopeError
 from halluscope.features.names import is_per_token
 from halluscope.report.card import describe, result_of
 from halluscope.report.marked import MarkedAnswer
+from halluscope.serve.hosts import LoopbackOnly
 from halluscope.serve.jobs import Abandoned, Job
 from halluscope.serve.panels import Exchange, Gauge, Panel, render
 from halluscope.serve.purpose import purpose_of
@@ -33,12 +37,22 @@ LIVE_REGION = "element.setAttribute('aria-live', 'polite');"
 PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 
 
-def launch_demo(worker: Worker, host: str, port: int, examples: Sequence[Example] = ()) -> None:
+def launch_demo(
+    worker: Worker, host: str, port: int, key: str | None, examples: Sequence[Example] = ()
+) -> None:
+    """With a `key`, visitors log in with it. Without one, the page is for this machine alone."""
+
+    def knows_key(_name: str, password: str) -> bool:
+        return secrets.compare_digest(password.encode(), str(key).encode())
+
     page = _page(worker, examples).queue(max_size=MAX_QUEUE, default_concurrency_limit=MAX_VISITORS)
     page.launch(
         server_name=host,
         server_port=port,
         share=False,
+        auth=knows_key if key else None,
+        auth_message="Give any name, and the API key as the password.",
+        app_kwargs={} if key else {"middleware": [Middleware(LoopbackOnly)]},
         theme=gr.themes.Base(font=FONTS, font_mono=["monospace"]),
         css=render("style"),
         footer_links=[],
@@ -61,42 +75,58 @@ def _page(worker: Worker, examples: Sequence[Example]) -> gr.Blocks:
     return page
 
 
-class _Asking:
-    """A visitor has one question running at most. A new one ends the last, and so does Stop."""
+class _Visitors:
+    """A visitor has one request running at most. A new one ends the last, and so does Stop."""
 
-    def __init__(self, worker: Worker):
-        self._worker = worker
+    def __init__(self) -> None:
         self._running: dict[str | None, list[Job]] = {}
-        # A probe without a policy guards by withholding.
-        self._withholds = not (worker.probe.policy or worker.acts)
-        self._gauge = Gauge.of(worker)
 
     async def stop(self, request: gr.Request) -> None:
         for job in self._running.get(request.session_hash, ()):
             job.abandon()
 
-    async def answer(
-        self, question: str, sources: str, image: str | None, length: int, request: gr.Request
-    ) -> AsyncIterator[Any]:
-        await self.stop(request)
+    @contextmanager
+    def replacing(self, request: gr.Request) -> Iterator[list[Job]]:
+        """End the visitor's jobs, and yield the list for new ones, which end with the block."""
+        for job in self._running.get(visitor := request.session_hash, ()):
+            job.abandon()
         jobs: list[Job] = []
-        self._running[visitor := request.session_hash] = jobs
+        self._running[visitor] = jobs
         try:
-            jobs += self._jobs(question.strip(), _passages(sources), image, length)
-            exchange = Exchange(question.strip(), int(length), self._panels())
-            async for _ in self._progress(jobs, exchange):
-                if self._running.get(visitor) is not jobs:
-                    # Gradio sends the last value again at the end, over the newer question's.
-                    yield gr.skip()
-                    return
-                yield render("exchange", exchange, self._gauge, self._worker.threshold)
-        except HalluscopeError as error:
-            yield render("rejected", f"The question was not answered. {error}")
+            yield jobs
         finally:
             for job in jobs:
                 job.abandon()
-            if self._running.get(visitor) is jobs:
+            if self.is_latest(request, jobs):
                 del self._running[visitor]
+
+    def is_latest(self, request: gr.Request, jobs: list[Job]) -> bool:
+        return self._running.get(request.session_hash) is jobs
+
+
+class _Asking(_Visitors):
+    def __init__(self, worker: Worker):
+        super().__init__()
+        self._worker = worker
+        # A probe without a policy guards by withholding.
+        self._withholds = not (worker.probe.policy or worker.acts)
+        self._gauge = Gauge.of(worker)
+
+    async def answer(
+        self, question: str, sources: str, image: str | None, length: int, request: gr.Request
+    ) -> AsyncIterator[Any]:
+        try:
+            with self.replacing(request) as jobs:
+                jobs += self._jobs(question.strip(), _passages(sources), image, length)
+                exchange = Exchange(question.strip(), int(length), self._panels())
+                async for _ in self._progress(jobs, exchange):
+                    if not self.is_latest(request, jobs):
+                        # Gradio sends the last value again at the end, over the newer question's.
+                        yield gr.skip()
+                        return
+                    yield render("exchange", exchange, self._gauge, self._worker.threshold)
+        except HalluscopeError as error:
+            yield render("rejected", f"The question was not answered. {error}")
 
     def _jobs(
         self, question: str, passages: list[str], image: str | None, length: int
@@ -108,7 +138,7 @@ class _Asking:
         if length != settings.max_new_tokens:
             settings = replace(settings, max_new_tokens=int(length), until="end")
         job = partial(Job, messages, settings, passages=passages)
-        guarded = job(on_risk="withhold" if self._withholds else "flag")
+        guarded = job(on_risk="withhold" if self._withholds else None)
         # One seed makes the two comparable.
         return [guarded, job(guarded=False, seed=guarded.seed)]
 
@@ -176,24 +206,31 @@ def _ask_tab(worker: Worker, examples: Sequence[Example]) -> None:
 
 
 def _check_tab(worker: Worker, examples: Sequence[Example]) -> None:
-    async def check(sources: str, question: str, response: str) -> AsyncIterator[str]:
+    visitors = _Visitors()
+
+    async def check(
+        sources: str, question: str, response: str, request: gr.Request
+    ) -> AsyncIterator[Any]:
         passages = _passages(sources)
         asked = Message("user", question.strip() or DEFAULT_QUESTION)
         job = Job([asked, Message("assistant", response.strip())], None, passages=passages)
-        try:
-            if not response.strip():
-                raise HalluscopeError("Paste the answer to check.")
-            if not (passages or question.strip()):
-                raise HalluscopeError("Paste the sources, or type the question.")
-            yield render("idle", "Checking…")
-            await worker.submit(job).accepted()
-            score = (await job.scored()).score
-            marked = MarkedAnswer.of_score(score, job.row)
-            yield render("checked", marked, worker.threshold, score.warnings)
-        except HalluscopeError as error:
-            yield render("rejected", f"Nothing was checked. {error}")
-        finally:
-            job.abandon()
+        with visitors.replacing(request) as jobs:
+            jobs.append(job)
+            try:
+                if not response.strip():
+                    raise HalluscopeError("Paste the answer to check.")
+                if not (passages or question.strip()):
+                    raise HalluscopeError("Paste the sources, or type the question.")
+                yield render("idle", "Checking…")
+                await worker.submit(job).accepted()
+                score = (await job.scored()).score
+                marked = MarkedAnswer.of_score(score, job.row)
+                shown = render("checked", marked, worker.threshold, score.warnings)
+            except HalluscopeError as error:
+                shown = render("rejected", f"Nothing was checked. {error}")
+            except Abandoned:
+                shown = render("idle", "The check was stopped.")
+            yield shown if visitors.is_latest(request, jobs) else gr.skip()
 
     with gr.Row(equal_height=True):
         sources = gr.Textbox(
@@ -208,10 +245,12 @@ def _check_tab(worker: Worker, examples: Sequence[Example]) -> None:
         inputs,
         [row.question for row in answered],
     )
-    button = gr.Button("Check", variant="primary")
+    with gr.Row():
+        button = gr.Button("Check", variant="primary", scale=3, min_width=120)
+        stop = gr.Button("Stop", min_width=120)
     result = _live_region("The answer's risk will appear here.")
-    # A click during a check is not dropped, but run when that has ended.
-    button.click(check, inputs, result, trigger_mode="always_last", **PRIVATE)
+    button.click(check, inputs, result, trigger_mode="multiple", **PRIVATE)
+    stop.click(visitors.stop, queue=False, **PRIVATE)
 
 
 def _examples(values: list[list[Any]], inputs: Sequence[Any], titles: Sequence[str]) -> None:

@@ -77,7 +77,8 @@ class Job:
     settings: GenerationSettings | None
     """None scores the messages without generating."""
     stops: Sequence[str] = ()
-    on_risk: OnRisk = "flag"
+    on_risk: OnRisk | None = None
+    """What the client asks for, which counts only if it is stricter than the operator's."""
     guarded: bool = True
     """False leaves a guard's policy out."""
     passages: Sequence[str] = ()

@@ -31,7 +31,7 @@ class Gauge:
     @classmethod
     def of(cls, worker: Worker) -> "Gauge":
         """An action has a gate of its own, so with actions the risk decides only the flag."""
-        policy = worker.probe.policy
+        policy = worker.gate if worker.probe.policy else None
         if worker.acts or (policy and policy.threshold == NEVER):
             return cls({1.0: "flagged", worker.threshold: "not flagged"})
         if not policy:

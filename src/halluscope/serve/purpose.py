@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from halluscope.data.record import Example
+from halluscope.data.sources import BUILT_IN
 from halluscope.features.names import is_per_token
 from halluscope.probes.probe import Probe
 
@@ -52,7 +53,10 @@ class Purpose:
 
 def purpose_of(probe: Probe, has_images: bool) -> Purpose:
     origin, scores = probe.origin, probe.origin.scores or {}
-    categories = list(scores.get("by_category", {}).get("categories", ()))
+    # The categories of a user's own rows are only numbered.
+    categories = list(
+        scores.get("by_category", {}).get("categories", ()) if "data" in scores else ()
+    )
     kinds = ", ".join(categories[:LISTED_CATEGORIES])
     kinds += " and others" if len(categories) > LISTED_CATEGORIES else ""
     kinds = kinds and f", of these kinds: {kinds}"
@@ -61,7 +65,7 @@ def purpose_of(probe: Probe, has_images: bool) -> Purpose:
     if has_images:
         asked = Example(id="image", question="Is there a person in the image?")
         return Purpose(f"questions about an image{kinds}", [asked])
-    if probe.hparams["head"] == "fallback":
+    if probe.hparams["head"] == "fallback" or scores.get("data") == BUILT_IN["mixture"]:
         return Purpose(f"short answers to many questions{kinds}", [*QUESTIONS, CITIES[3]])
     # It knows its groups by their digests, and some of the countries were its test's.
     if 2 * sum(map(origin.has_seen, CITIES)) >= len(CITIES):

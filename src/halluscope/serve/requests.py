@@ -242,14 +242,14 @@ class ChatRequest(Conversation):
             raise ValueError("`top_logprobs` needs `logprobs` to be true")
         return self
 
-    def jobs(self, trained: GenerationSettings, vocabulary: int, on_risk: OnRisk) -> list[Job]:
+    def jobs(self, trained: GenerationSettings, vocabulary: int) -> list[Job]:
         """One for each choice."""
         job = partial(
             Job,
             self.parsed(),
             self._settings(trained, vocabulary),
             stops=list(filter(None, self.stop or ())),
-            on_risk=(self.halluscope and self.halluscope.on_risk) or on_risk,
+            on_risk=self.halluscope.on_risk if self.halluscope else None,
             template=self.template(),
             has_own_limit=bool(self.max_completion_tokens or self.max_tokens),
             max_calls=1 if self.parallel_tool_calls is False else None,

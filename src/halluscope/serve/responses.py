@@ -47,9 +47,15 @@ def verdict(reply: Reply, threshold: float) -> Json:
 
 
 def summary(reply: Reply, threshold: float) -> Json:
-    fields = as_json(replace(reply, tokens=(), sentences=()))
+    steps = reply.steps and tuple(map(_for_client, reply.steps))
+    fields = as_json(replace(reply, tokens=(), sentences=(), steps=steps))
     further = {name: fields[name] for name in SOMETIMES if name in fields}
     return verdict(reply, threshold) | {"sentences": pieces(reply.sentences), **further}
+
+
+def _for_client(step: Step) -> Step:
+    """Leave out the retrieved passages, which are the operator's documents."""
+    return replace(step, passages=None)
 
 
 def score_body(scored: Scored, threshold: float) -> Json:
@@ -87,7 +93,7 @@ class Completion:
 
     def progress(self, index: int, event: Forecast | Step | Delta) -> Json:
         if isinstance(event, Step):
-            return self._chunk(index, {"content": ""}, {"step": as_json(event)})
+            return self._chunk(index, {"content": ""}, {"step": as_json(_for_client(event))})
         if isinstance(event, Forecast):
             return self._chunk(index, {"content": ""}, self._risk(event))
         if event.reasoning:

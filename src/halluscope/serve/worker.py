@@ -3,7 +3,7 @@
 import logging
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from halluscope.data.images import image_fault
-from halluscope.engine.request import Features, Output
+from halluscope.engine.request import Features, Output, Request
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.engine.steering import Gate
+from halluscope.engine.steering import NEVER, Gate
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.features.names import columns_of
 from halluscope.live.actions.chain import Chain
@@ -22,7 +22,7 @@ from halluscope.live.actions.tasks import Task, Wait, make_progress
 from halluscope.live.answer import Answer
 from halluscope.live.detector import Detector, parts_of, provenance_of, remedies_of
 from halluscope.live.events import Reply, RiskWarning, Sentence, Token
-from halluscope.live.monitor import Monitor
+from halluscope.live.monitor import Monitor, OnRisk
 from halluscope.live.scoring import Scoring
 from halluscope.models.conversations import texts_in
 from halluscope.models.prompts import Encoded, PromptEncoder
@@ -45,15 +45,26 @@ NO_ACTIONS = RiskWarning(
 class _Held:
     job: Job
     task: Delivery | Scoring
+    pending: Iterator[Request]
+    """The parts of a long row run one after another, so that each job has one request."""
     has_started: bool = False
 
 
 class Worker:
-    def __init__(self, detector: Detector, max_context: int = 8192, batch_tokens: int = 65536):
+    def __init__(
+        self,
+        detector: Detector,
+        max_context: int = 8192,
+        batch_tokens: int = 65536,
+        on_risk: OnRisk | None = None,
+    ):
+        """`on_risk` is the operator's, which a job can only tighten."""
         self.probe, self.threshold = detector.probe, detector.threshold
         self.provenance = provenance_of(self.probe)
         monitor, self._engine = parts_of(detector)
         self._engine.backend.batch_tokens = batch_tokens
+        self._engine.interleave()
+        monitor = replace(monitor, on_risk=on_risk or monitor.on_risk)
         self.model = monitor.model
         encoder = PromptEncoder(self.model, self.provenance.prompt, max_context)
         self._monitor = monitor.with_encoder(encoder)
@@ -61,9 +72,12 @@ class Worker:
         self._remedies = remedies_of(detector)
         self.acts = self._remedies.are_needed(monitor)
         """Whether its policy has actions beyond those of a single request."""
+        self.gate: Gate = monitor.gate_for(is_prompt_usual=True)
         self.on_step: Callable[[int], None] = lambda _rows: None
         self._arrivals: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._held: dict[int, _Held] = {}
+        # A listener runs within a step, where no request can be added.
+        self._ready: list[_Held] = []
         self._chains: dict[Job, Task[None]] = {}
         self._thread = threading.Thread(target=self._work, name="engine", daemon=True)
         self._thread.start()
@@ -103,6 +117,8 @@ class Worker:
             if waits := waits + [Wait(self._engine)] * bool(self._held):
                 before = len(self._held)
                 make_progress(waits)
+                while self._ready:
+                    self._add_next(self._ready.pop())
                 if Wait(self._engine) in waits:
                     self.on_step(before - len(self._held) + self.running)
 
@@ -133,23 +149,32 @@ class Worker:
         for message in job.messages:
             if message.image and (fault := image_fault(message.image)):
                 raise HalluscopeError(fault)
-        gate = self._monitor.gate if job.guarded else Gate()
-        monitor = replace(self._monitor, on_risk=job.on_risk, gate=gate)
-        monitor = monitor.with_encoder(monitor.encoder.with_options(job.template))
-        is_plain = not monitor.encoder.tools and job.top_logprobs is None
-        if job.settings and is_plain and self._would_act(job):
-            return self._start_chain(monitor, job)
+        monitor = self._monitor_for(job)
+        if job.settings and job.guarded and self._remedies.are_needed(monitor):
+            if not monitor.encoder.tools and job.top_logprobs is None:
+                return self._start_chain(monitor, job)
+            monitor = monitor.withholding() if self._remedies.rules else monitor
         task = self._delivery(monitor, job) if job.settings else Scoring(monitor, job.row, NAME)
         requests = [task.answer.request] if isinstance(task, Delivery) else task.requests
-        for request in requests:
-            self._engine.add(request, partial(self._receive, held := _Held(job, task)))
-            self._held[request.id] = held
+        self._add_next(_Held(job, task, iter(requests)))
         return job.send(Accepted(len(requests[0].row.prompt)))
 
-    def _would_act(self, job: Job) -> bool:
-        return job.guarded and self._remedies.are_needed(
-            replace(self._monitor, on_risk=job.on_risk)
-        )
+    def _monitor_for(self, job: Job) -> Monitor:
+        """Apply the job's `on_risk` only where it is stricter than the operator's."""
+        monitor = self._monitor.with_encoder(self._monitor.encoder.with_options(job.template))
+        if not job.guarded:
+            return replace(monitor, on_risk="flag", gate=Gate())
+        if job.on_risk in (None, "flag"):
+            return monitor
+        # A stop shows the start of an answer, which a policy that may refuse would hold back.
+        may_refuse = self.gate.refuse_above < NEVER and monitor.head.reads_answer
+        holds_back = (may_refuse or self._remedies.rules) and monitor.on_risk != "stop"
+        return replace(monitor, on_risk="withhold" if holds_back else job.on_risk)
+
+    def _add_next(self, held: _Held) -> None:
+        if request := next(held.pending, None):
+            self._engine.add(request, partial(self._receive, held))
+            self._held[request.id] = held
 
     def _start_chain(self, monitor: Monitor, job: Job) -> None:
         asked, settings = self._asked(monitor, job)
@@ -202,6 +227,7 @@ class Worker:
                 self._pass_on(held.job, held.task, output)
             elif output.finish_reason:
                 self._drop(output.id)
+                self._ready.append(held)
                 if score := held.task.update(output):
                     held.job.send(
                         Scored(score, held.task.action, self._columns(held.task.features))
@@ -215,7 +241,7 @@ class Worker:
             job.send(update)
         if reply := (answer := delivery.answer).reply:
             self._drop(output.id)
-            if self._would_act(job):
+            if job.guarded and self._remedies.rules and self._monitor.on_risk != "stop":
                 reply = replace(reply, warnings=(*reply.warnings, NO_ACTIONS))
             thinking, text = output.segments.texts(self.model, output.tokens)
             done = Done(

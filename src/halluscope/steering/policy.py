@@ -21,11 +21,6 @@ class Policy(Gate):
     tried: tuple[Rule, ...] = ()
     """Each action that was tuned, as it would be taken alone, whether or not it paid."""
 
-    @property
-    def threshold(self) -> float:
-        """A row passes up to this risk."""
-        return min(self.steer_above, self.refuse_above)
-
     def describe(self) -> dict[str, Any]:
         """All but the vector's values, in plain types."""
         described = {name: getattr(self, name) for name in _STORED}

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from halluscope.data.record import Example
+from halluscope.engine.segments import segments_of
 from halluscope.errors import HalluscopeError
 from halluscope.features.extractor import Extractor
 from halluscope.features.names import tap_of
@@ -33,7 +34,12 @@ def answer_start_states(
     extractor: Extractor, rows: Sequence[Example], layers: Sequence[int], tokens: int
 ) -> Tensor:
     """[rows, layers, width]: each row's state, averaged over the first `tokens` of its answer."""
-    starts = [replace(row, response=None, token_ids=(row.token_ids or ())[:tokens]) for row in rows]
+    starts = []
+    for row in rows:
+        encoded = extractor.encoder.encode(row)
+        answer = encoded.answer or ()
+        end = segments_of(extractor.encoder.model, encoded, answer).answer_start + tokens
+        starts.append(replace(row, response=None, token_ids=answer[:end]))
     columns = [f"answer_mean@{layer}" for layer in layers]
     batches = extractor.read(starts, columns)
     states = [np.stack([batch.columns[column] for column in columns], 1) for batch in batches]

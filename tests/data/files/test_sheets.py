@@ -1,4 +1,6 @@
 import datetime
+import re
+from dataclasses import replace
 
 import openpyxl
 import pandas as pd
@@ -8,6 +10,7 @@ from halluscope.data.files import lines, workbooks
 from halluscope.data.files.tables import read_table
 from halluscope.data.rows import read_rows
 from halluscope.errors import HalluscopeError
+from halluscope.labels.match import MatchLabeller
 
 
 def read(tmp_path, text, name="a.csv", **options):
@@ -148,10 +151,33 @@ def test_a_visible_sheet_is_read_and_the_others_are_named(tmp_path, caplog):
     assert "not 'Hard', 'Old'" in caplog.text
 
 
-@pytest.mark.parametrize("reference", ["3,14", "1.23457E+11", "02-Jan", "#NAME?"])
-def test_a_reference_that_excel_may_have_rewritten_gets_a_warning(tmp_path, caplog, reference):
-    assert read(tmp_path, f"question;reference\nA?;1,000\nB?;{reference}\n")[1] == ("B?", reference)
-    assert f"line 3: the reference {reference!r}" in caplog.text
+@pytest.mark.parametrize(
+    "row",
+    [
+        *(f"B?;{text}" for text in ("1.23457E+11", "02-Jan", "#NAME?", "1.250", "1,250")),
+        *(f"{text};44289" for text in ("When did it open?", "What is the release date?")),
+    ],
+)
+def test_a_reference_that_a_spreadsheet_made_ambiguous_is_refused_with_its_line(tmp_path, row):
+    with pytest.raises(HalluscopeError, match=f"line 3: .*{re.escape(row.partition(';')[2])}"):
+        read(tmp_path, f"question;reference\nA?;1000\n{row}\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "response"),
+    [
+        ("question;reference\nHow much?;3,14", "3.14"),
+        ("question;reference\nHow much?;1.250,5", "1250.5"),
+        ("question;reference\nHow much?;1.250.000", "1,250,000"),
+        ("question;reference\nHow much?;0.125", "0.125"),
+        ("question,reference\nHow much?,1.250", "1.25"),
+        ('question,reference\n"When 44288 is raised by 1, what is it?",44289', "44289"),
+    ],
+)
+def test_a_number_as_a_spreadsheet_writes_it_matches_the_right_answer(tmp_path, content, response):
+    (path := tmp_path / "a.csv").write_text(content)
+    (row,) = read_rows(str(path))
+    assert MatchLabeller().label([replace(row, response=response)])[0].outcome == "correct"
 
 
 def test_a_line_or_a_workbook_over_its_limit_is_refused(tmp_path, monkeypatch):

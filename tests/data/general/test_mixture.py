@@ -84,3 +84,14 @@ def test_public_sets_are_found_by_name_in_a_folder_and_read_as_on_the_hub(tmp_pa
     write_lines(tmp_path / "triviaqa.jsonl", [{"text": "Which sea?"}])
     with pytest.raises(HalluscopeError, match="not laid out"):
         list(public_rows(str(tmp_path)))
+
+
+def test_a_guards_mixture_is_asked_as_in_a_chat_and_its_talk_can_be_judged_anew():
+    asked = list(load_examples(ExampleSettings("mixture"), seed=0))
+    assert not any(row.response or SAMPLED in row.tags for row in asked)
+    systems = {row.messages[0].text for row in asked if row.conversation[0].role == "system"}
+    assert systems == set(mixture.FOR_GUARDS.system_prompts)
+    assert sum(row.question.islower() for row in asked) > len(asked) / 10
+    talk = replace(next(row for row in asked if row.category == HARMLESS), hallucinated=None)
+    answers = [replace(talk, response=text) for text in ("Hello to you!", "I don't know.")]
+    assert [label.outcome for label in MatchLabeller().label(answers)] == ["correct", "abstained"]

@@ -27,7 +27,9 @@ MAX_BLOCK_LINES = 20
 WANTED_GROUPS = 50
 FEWEST_GROUPS = 10
 
-_NOT_DATA = regex.compile(r"(?i)(readme|licen[cs]e|copying|notice)(\.|$)|.*\.seg_ids$")
+_NOT_DATA = regex.compile(
+    r"(?i)(readme|licen[cs]e|copying|notice)(\.|$)|.*\.(seg_ids|zip|tgz|tar(\.\w+)?)$"
+)
 _INVISIBLE = regex.compile("[\ufeff\u200b\u00ad]")
 _FLORES_NAME = regex.compile(r"([a-z]{3})_[A-Z][a-z]{3}\b")
 

@@ -20,6 +20,14 @@ from halluscope.errors import HalluscopeError
 
 
 def read_delimited(path: Path, key_column: str) -> Iterator[PlacedRow]:
+    delimiter, start = delimiter_of(path, key_column)
+    quoted = delimiter != "\t" or _is_quoted(path)
+    records = _records(path, delimiter, quoted=quoted, strict=True)
+    return named_rows(path, "line", _aligned(path, islice(records, start, None)))
+
+
+def delimiter_of(path: Path, key_column: str) -> tuple[str, int]:
+    """Return the file's separator, and the place of its header among the records."""
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
     delimiters = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
@@ -29,9 +37,7 @@ def read_delimited(path: Path, key_column: str) -> Iterator[PlacedRow]:
     if tops[delimiter] and len(tops[delimiter][start][1]) == 1:
         # In a file of one column, commas and semicolons are part of the text.
         delimiter = "\t"
-    quoted = delimiter != "\t" or _is_quoted(path)
-    records = _records(path, delimiter, quoted=quoted, strict=True)
-    return named_rows(path, "line", _aligned(path, islice(records, start, None)))
+    return delimiter, start
 
 
 def _records(

@@ -157,6 +157,7 @@ class Fields:
                 "Mend one. An empty list says that nothing is hallucinated; null says nothing."
             )
         answer = {"response": response, "token_ids": token_ids, "spans": spans}
+        answer["given_response"] = None if given == response else given
         if turn or token_ids is not None:
             thoughts = values.to_text("\n\n".join(turn.thoughts)) if turn else None
             answer["thinking"] = self._read("thinking", _to_thinking) or thoughts

@@ -8,6 +8,7 @@ from typing import Any
 
 import h5py
 
+from halluscope.data.files.hdf5 import open_hdf5
 from halluscope.data.record import Example
 from halluscope.data.vqa.files import column_of, find_files, optional_text
 from halluscope.data.vqa.halp_csv import halp_example
@@ -54,7 +55,7 @@ def question_groups(source: Path) -> Iterator[tuple[Path, str, h5py.Group]]:
 @contextmanager
 def opened_part(part: Path) -> Iterator[h5py.File]:
     try:
-        file = h5py.File(part, "r")
+        file = open_hdf5(part)
     except OSError as error:
         raise HalluscopeError(
             f"{part} is not a whole HDF5 file. Copy it again (from Git, with `git lfs pull`)."

@@ -38,8 +38,8 @@ class RateLimit:
             # Requests that were sent together are refused together, and one line tells of them all.
             if now + seconds > max(now, self._resumes) + 1:
                 logger.warning(
-                    "The judge's endpoint is limiting requests. Waiting %.0f s; Ctrl-C stops and "
-                    "keeps the verdicts so far.",
+                    "The endpoint is limiting requests. Waiting %.0f s; Ctrl-C stops and keeps "
+                    "the work so far.",
                     seconds,
                 )
             self._resumes = max(self._resumes, now + seconds)

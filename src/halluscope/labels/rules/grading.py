@@ -7,7 +7,7 @@ import regex
 from halluscope.data.record import Example
 from halluscope.labels.abstention import abstains, may_decline, without_refusals
 from halluscope.labels.degenerate import defect
-from halluscope.labels.labeller import DOUBT, Grade, Label
+from halluscope.labels.labeller import DOUBT, NO_REFERENCE, Grade, Label
 from halluscope.labels.normalise import Words, phrase, words
 from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import Question
@@ -30,7 +30,7 @@ _ECHO = Grade(Label("unlabelled", "echo"))
 
 def grade_answer(row: Example) -> Grade:
     if not any(map(words, row.reference)):
-        return Grade(Label("unlabelled", "no reference"), sure=False)
+        return Grade(Label("unlabelled", NO_REFERENCE), sure=False)
     text = committed_text(row.response or "")
     if reason := defect(text, row.reference):
         return Grade(Label("unlabelled", reason))

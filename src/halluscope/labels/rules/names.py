@@ -20,9 +20,18 @@ _KINDS = frozenset(
             """river lake mt mountain ocean sea desert island isle bay gulf strait valley canal
             falls county state province region district republic kingdom empire dynasty company
             inc ltd corporation project club fc team band language planet gas era period war
+            motor airline airways industry group bank tower bridge museum palace castle cathedral
             stadium university president king queen emperor pope sir lord lady dame dr mr mrs ms
             professor general captain senator justice prime minister st jr sr"""
         ),
+    )
+)
+# What a firm deals in does not tell which firm it is, as "Standard" does in Standard Oil Company.
+_TRADES = frozenset(
+    words(
+        """oil gas steel electric electrical power energy mining railway railroad aircraft car
+        automobile telephone telegraph broadcasting publishing record film music computer software
+        insurance trading shipping tea brewing tobacco chemical manufacturing food"""
     )
 )
 _STATES = ("republic", "kingdom", "state")
@@ -88,6 +97,8 @@ def compare_names(wanted: Words, given: Words, question: Question) -> Agreement 
         return Agreement.LIKELY_RIGHT if one == other and is_implied else None
     if one == other or "".join(one) == "".join(other):
         return Agreement.LIKELY_RIGHT
+    if _TRADES.issuperset(other):
+        return None
     # A surname alone, or under the same first name with other middle names.
     starts_alike = len(other) == 1 or _is_short_for(one[0], other[0]) or contains(other, one)
     ends_alike = len(one) > 1 and _is_spelling(one[-1], other[-1])

@@ -10,7 +10,7 @@ import torch
 from halluscope.data.record import Example
 from halluscope.engine.engine import Engine
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.engine.steering import NEVER
+from halluscope.engine.steering import NEVER, Gate
 from halluscope.errors import HalluscopeError
 from halluscope.live.actions.remedies import Remedies
 from halluscope.live.actions.rewriting import Rewriting
@@ -38,11 +38,12 @@ class Chain:
         settings: GenerationSettings,
         number: int = 0,
         stops: Sequence[str] = (),
+        in_batch: bool = False,
     ):
         self._remedies, self._monitor, self._row = remedies, monitor, row
-        self._writer = Writer(monitor, engine, settings, number, stops)
+        self._writer = Writer(monitor, engine, settings, number, stops, in_batch)
         self.first = self._writer.answer(row)
-        self._gate = monitor.gate_for(not any(monitor.scope.of_prompt(row)))
+        self._is_usual = not any(monitor.scope.of_prompt(row))
         self._steps: list[Step] = []
         self._cost = Cost()
         self._is_shown = False  # whether the draft's text has been yielded already
@@ -68,6 +69,10 @@ class Chain:
             steps=tuple(self._steps),
             cost=replace(self._cost + self._writer.take_cost(), seconds=time.monotonic() - began),
         )
+
+    @property
+    def _gate(self) -> Gate:
+        return self._monitor.gate_for(self._is_usual)
 
     @property
     def _only_rewrites(self) -> bool:
@@ -139,11 +144,13 @@ class Chain:
     def _settle(self) -> Task[Reply]:
         """The gate has the last word: it steers an answer that no action changed, or refuses."""
         draft, action = self.draft, self._action
+        # The probe has learnt nothing of the stronger model's answers, so a policy trusts those.
+        is_trusted = action == "escalate" and self._monitor.on_risk != "withhold"
+        if self._monitor.on_risk is None and any(step.failure for step in self._steps):
+            self._monitor = self._monitor.withholding()
         verdict = self._gate.action(draft.risk, draft.distance)
         if not draft.reply or (verdict == "steer" and action == "pass"):
             return (yield from self._answer_plainly())
-        # The probe has learnt nothing of the stronger model's answers, so a policy trusts those.
-        is_trusted = action == "escalate" and self._monitor.on_risk == "flag"
         has_no_sentence = action == "rewrite" and not draft.events
         if has_no_sentence or (verdict == "refuse" and not is_trusted):
             blank: dict[str, Any] = {"tokens": (), "sentences": (), "token_ids": (), "thinking": ""}

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from math import isclose
 from typing import Any
 
 from halluscope.data.record import Example
@@ -45,7 +46,7 @@ class Remedies:
 
         An action keeps the gate that it was tuned with. `counts` replace the rules' own.
         """
-        policy = probe.policy or Policy()
+        policy = _acting_above(probe.policy, threshold) if probe.policy else Policy()
         known = {rule.action: rule for rule in (*policy.tried, *policy.rules)}
         if names is None:
             names = [rule.action for rule in policy.rules]
@@ -61,7 +62,7 @@ class Remedies:
             check_actions(names, helpers, probe.prompt_only)
             if "steer" in names and not policy.vector:
                 raise HalluscopeError("This checkpoint has no vector to steer with. Leave it out.")
-            policy = _limited(policy, names, threshold)
+            policy = _refusing(policy, names, threshold) if "refuse" in names else policy
             # A guard of one steering threshold steers in the engine, within the first request.
             names = [name for name in names if name != "steer" or name in known]
         changes: dict[str, Any] = {name: own for name, own in counts.items() if own is not None}
@@ -119,7 +120,7 @@ class Remedies:
         if not (retriever := self.helpers.retriever):
             raise Failure(NOT_GIVEN["retrieve"])
         writer.spend(Cost(retrievals=1))
-        found = yield from retriever.passages(draft.row.question, rule.passages)
+        found = yield from retriever.passages(draft.row.question, rule.passages, writer.in_batch)
         row = replace(draft.row, passages=tuple(dict.fromkeys((*draft.row.passages, *found))))
         return (yield from writer.write(row, [writer.answer(row)]))[0]
 
@@ -128,15 +129,12 @@ class Remedies:
         if not (stronger := self.helpers.stronger):
             raise Failure(NOT_GIVEN["escalate"])
         writer.spend(Cost(escalations=1))
-        monitor, settings = writer.monitor, writer.settings
-        usual = monitor.scope.trained
-        has_limit = (settings.max_new_tokens, settings.until) != (usual.max_new_tokens, usual.until)
-        response = yield from stronger.respond(row, monitor.encoder, settings, has_limit)
+        response = yield from stronger.respond(row, writer)
         stops = StopStrings(writer.stops)
         text = stops.push(response.text) + stops.held
         is_cut = response.is_cut and not stops.is_reached
         row = replace(unanswered(row), response=text, finish_reason="length" if is_cut else "stop")
-        read = monitor.encoder.with_passages(row)
+        read = writer.monitor.encoder.with_passages(row)
         writer.spend(Cost(stronger_tokens=response.tokens or len(read.tokens)))
         return replace(row, token_ids=read.answer)
 
@@ -170,10 +168,23 @@ def check_actions(names: Sequence[str], helpers: Helpers, is_prompt_only: bool) 
         )
 
 
-def _limited(policy: Policy, names: Sequence[str], threshold: float) -> Policy:
-    """It steers and refuses only if they are named. Untuned, it refuses what is flagged."""
-    steer_above = policy.steer_above if "steer" in names else NEVER
-    refuse_above = policy.refuse_above if policy.refuse_above < NEVER else threshold
-    return replace(
-        policy, steer_above=steer_above, refuse_above=refuse_above if "refuse" in names else NEVER
-    )
+def _acting_above(policy: Policy, threshold: float) -> Policy:
+    """Lower the risk from which a guard steers or refuses, so that it acts on all that it flags.
+
+    A guard with actions has a tuned gate for each, which a threshold does not move.
+    """
+    # A checkpoint keeps its threshold in float32.
+    if (
+        policy.tried
+        or threshold >= policy.threshold
+        or isclose(threshold, policy.threshold, rel_tol=1e-6)
+    ):
+        return policy
+    return replace(policy, **{"steer_above" if policy.steers else "refuse_above": threshold})  # type: ignore[arg-type]
+
+
+def _refusing(policy: Policy, names: Sequence[str], threshold: float) -> Policy:
+    """Make the policy refuse: untuned what is flagged, and without `steer` what it would steer."""
+    if policy.steers and "steer" not in names:
+        return replace(policy, steer_above=NEVER, refuse_above=policy.threshold)
+    return policy if policy.refuse_above < NEVER else replace(policy, refuse_above=threshold)

@@ -29,7 +29,7 @@ class Retriever:
             source = function_named(str(source)) or Documents(Path(source).expanduser())
         self._search = source
 
-    def passages(self, question: str, count: int) -> Task[tuple[str, ...]]:
+    def passages(self, question: str, count: int, in_batch: bool) -> Task[tuple[str, ...]]:
         def search() -> tuple[str, ...]:
             found = self._search(question) or ()
             texts = list(islice([found] if isinstance(found, str) else found, count))
@@ -37,7 +37,7 @@ class Retriever:
                 raise Failure("the retriever must give a list of texts")
             return tuple(filter(None, map(str.strip, texts)))
 
-        if passages := (yield from self._call(search)):
+        if passages := (yield from self._call(search, in_batch)):
             return passages
         raise Failure("the retriever found no passage")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from halluscope.data.record import Example
 from halluscope.engine.request import Request
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.engine.segments import Segmenter
+from halluscope.engine.segments import Segments, segments_of
 from halluscope.engine.steering import Steering
 from halluscope.labels.degenerate import defect
 from halluscope.live.actions.tasks import Task
@@ -97,7 +97,7 @@ class Rewriting:
         """The least risky of several other sentences in its place, if that passes."""
         settings, rule = self._writer.settings, self._rule
         # Any thinking before the first sentence stays.
-        start = self._segmenter(risky.tokens).segments.answer_start
+        start = self._segments(risky.tokens).answer_start
         kept = self._kept.tokens if self._kept else risky.tokens[:start]
         sampled = replace(settings, temperature=max(settings.temperature, rule.temperature))
         ways = [(settings, self._steering)] if self._steering else []
@@ -128,6 +128,7 @@ class Rewriting:
                     replace(asked, id=f"{asked.id}#{len(kept)}.{attempt}.{number}"),
                     replace(settings, max_new_tokens=left, until="sentence"),
                     steering=steering,
+                    seed=self._writer.seed,
                 )
                 for number, (settings, steering) in enumerate(ways)
             ]
@@ -173,17 +174,14 @@ class Rewriting:
         return Token(row=self._writer.number, text=text, risk=risk)
 
     def _with(self, tokens: Tokens) -> Example:
-        thinking, text = self._segmenter(tokens).segments.texts(self._writer.monitor.model, tokens)
+        thinking, text = self._segments(tokens).texts(self._writer.monitor.model, tokens)
         return replace(self._row, response=text, thinking=thinking, token_ids=tokens)
 
     def _text(self, tokens: Tokens) -> str:
         return self._with(tokens).response or ""
 
-    def _segmenter(self, tokens: Tokens) -> Segmenter:
-        segmenter = Segmenter(self._writer.monitor.model, self._asked)
-        for token in tokens:
-            segmenter.push(token)
-        return segmenter
+    def _segments(self, tokens: Tokens) -> Segments:
+        return segments_of(self._writer.monitor.model, self._asked, tokens)
 
 
 def _risk_after(score: Score, start: int) -> float:

@@ -1,29 +1,37 @@
 """Where `escalate` gets its answer: a local model, the user's function, or an endpoint."""
 
+import math
 from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
+from threading import Event
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from halluscope.data.images import load_image
 from halluscope.data.record import Example, Message
+from halluscope.data.thinking import split_thinking
 from halluscope.engine.engine import Engine
-from halluscope.engine.request import Request
+from halluscope.engine.request import Output, Request
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError
+from halluscope.labels.judges.rate_limit import RateLimit
 from halluscope.live.actions.outside import function_named
-from halluscope.live.actions.tasks import Caller, Failure, Task, last_outputs
-from halluscope.models.conversations import without_tools
+from halluscope.live.actions.tasks import Caller, Failure, Result, Task, last_outputs
+from halluscope.live.actions.writer import Writer
+from halluscope.models.conversations import alternating, without_tools
 from halluscope.models.loading import ModelSettings, open_model
 from halluscope.models.prompts import PromptEncoder, unanswered
 
 # A variable of its own, so that a key meant for OpenAI is never sent to another host.
 KEY_VARIABLE = "HALLUSCOPE_ESCALATE_KEY"
 NAME = "the stronger model"
+RETRIES = 2
+# A local model batches the questions that it has at once.
+LOCAL_CALLS_AT_ONCE = 64
 
 Chat = list[dict[str, Any]]
 Respond = Callable[[Chat], str]
@@ -38,10 +46,8 @@ class Response:
 
 
 class Stronger(Protocol):
-    def respond(
-        self, row: Example, encoder: PromptEncoder, settings: GenerationSettings, has_limit: bool
-    ) -> Task[Response]:
-        """`encoder` is the probe's. `has_limit` says that the user set the token limit."""
+    def respond(self, row: Example, writer: Writer) -> Task[Response]:
+        """Answer the row, in the wording and with the decoding that `writer` has."""
 
 
 def stronger_model(
@@ -76,42 +82,49 @@ class LocalModel:
         self.model = open_model(settings)
         self._encoder: PromptEncoder | None = None
         self._engine: Engine | None = None
+        self._call = Caller(NAME, math.inf, LOCAL_CALLS_AT_ONCE)
 
     def start(self) -> Engine:
         """Reads the weights, the first time."""
         self._engine = self._engine or Engine.of(self.model)
         return self._engine
 
-    def respond(
-        self, row: Example, encoder: PromptEncoder, settings: GenerationSettings, has_limit: bool
-    ) -> Task[Response]:
-        own = replace(encoder.format, chat=None, processor={}, thinking=False)
+    def respond(self, row: Example, writer: Writer) -> Task[Response]:
+        settings = writer.settings
+        own = replace(writer.monitor.encoder.format, chat=None, processor={}, thinking=False)
         if not self._encoder or self._encoder.format != own:
             self._encoder = PromptEncoder(self.model, own)
         # Biases on tokens are left out, since they belong to another vocabulary.
         plain = settings.max_new_tokens, settings.temperature, settings.top_p, settings.until
         asked = self._encoder.encode(unanswered(row), settings.max_new_tokens, "The question")
-        request = Request(asked, GenerationSettings(*plain))
-        (output,) = yield from last_outputs(self.start(), [request])
+        request = Request(asked, GenerationSettings(*plain), seed=writer.seed)
+        if writer.in_batch:
+            (output,) = yield from last_outputs(self.start(), [request])
+        else:
+            # On a thread of its own, other streams need not wait for each of its slow steps.
+            output = yield from _stoppable(self._call, partial(self._run, request), False)
         _, text = output.segments.texts(self.model, output.tokens)
         tokens = len(asked.prompt) + len(output.tokens)
         return _checked(Response(text, tokens, output.finish_reason == "length"))
+
+    def _run(self, request: Request, stop: Event) -> Output:
+        outputs = self.start().run([request])
+        return next(output for output in outputs if output.finish_reason or stop.is_set())
 
 
 class Function:
     def __init__(self, function: Respond, timeout: float):
         self._function, self._call = function, Caller(NAME, timeout)
 
-    def respond(
-        self, row: Example, encoder: PromptEncoder, settings: GenerationSettings, has_limit: bool
-    ) -> Task[Response]:
-        text = yield from self._call(partial(self._function, _chat(row, encoder)))
+    def respond(self, row: Example, writer: Writer) -> Task[Response]:
+        messages = _chat(_turns(row, writer))
+        text = yield from self._call(partial(self._function, messages), writer.in_batch)
         return _checked(Response(text))
 
 
 class Endpoint:
     def __init__(self, url: str, model: str, timeout: float):
-        from halluscope.labels.judges.endpoint import openai_client
+        from halluscope.labels.judges.client import ChatClient
 
         if not url.startswith(("http://", "https://")) or not urlsplit(url).netloc:
             raise HalluscopeError("Write --escalate_url as in http://localhost:8000/v1.")
@@ -120,54 +133,59 @@ class Endpoint:
             raise HalluscopeError(
                 f"Give --escalate_url without a password or a query. A key goes in {KEY_VARIABLE}."
             )
-        self._call, self._model = Caller(NAME, timeout), model
-        self._client = openai_client(url, KEY_VARIABLE, timeout)
+        self._call, self._limit = Caller(NAME, timeout), RateLimit(timeout)
+        self._client = ChatClient(url, model, KEY_VARIABLE, timeout, RETRIES)
 
-    def respond(
-        self, row: Example, encoder: PromptEncoder, settings: GenerationSettings, has_limit: bool
-    ) -> Task[Response]:
+    def respond(self, row: Example, writer: Writer) -> Task[Response]:
+        settings, usual = writer.settings, writer.monitor.scope.trained
+        # Reasoning models refuse a temperature, and know the limit by another name.
+        options: list[dict[str, Any]] = [{"temperature": settings.temperature}, {}]
         # The probe's own limit is a few dozen tokens, which a model that thinks would use up.
-        options = {"temperature": settings.temperature}
-        options |= {"max_tokens": settings.max_new_tokens} if has_limit else {}
-        complete = partial(self._complete, _chat(row, encoder), options)
-        return _checked((yield from self._call(complete)))
+        if (settings.max_new_tokens, settings.until) != (usual.max_new_tokens, usual.until):
+            options[0]["max_tokens"] = options[1]["max_completion_tokens"] = settings.max_new_tokens
+        turns = _turns(row, writer)
+        complete = partial(self._complete, _chat(turns), _chat(alternating(turns)), options)
+        return _checked((yield from _stoppable(self._call, complete, writer.in_batch)))
 
-    def _complete(self, messages: Any, options: dict[str, Any]) -> Response:
-        """Only a status is ever shown, since an error's text can quote the key."""
-        import openai
+    def _complete(
+        self, messages: Chat, without_system: Chat, options: list[dict[str, Any]], stop: Event
+    ) -> Response:
+        from halluscope.labels.judges.client import EndpointError
 
-        create = partial(self._client.chat.completions.create, model=self._model, messages=messages)
         try:
-            try:
-                completion = create(**options)
-            except openai.BadRequestError:
-                # Reasoning models refuse a temperature, and know the limit by another name.
-                limit = options.get("max_tokens", openai.omit)
-                completion = create(max_completion_tokens=limit)
-            choice, usage = completion.choices[0], completion.usage
-            tokens = int(usage.total_tokens) if usage else None
-            return Response(choice.message.content or "", tokens, choice.finish_reason == "length")
-        except openai.APIStatusError as error:
-            hint = f" (its key goes in {KEY_VARIABLE})" if error.status_code in (401, 403) else ""
-            raise Failure(f"the endpoint answered HTTP {error.status_code}{hint}") from None
-        except openai.APITimeoutError:
-            raise Failure("the endpoint timed out") from None
-        except openai.APIConnectionError:
-            raise Failure("the endpoint could not be reached") from None
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise Failure("the endpoint's reply is not a chat completion") from None
+            reply = self._client.complete(messages, without_system, options, self._limit, stop)
+        except EndpointError as error:
+            hint = f" (its key goes in {KEY_VARIABLE})" if error.status in (401, 403) else ""
+            raise Failure(f"the endpoint failed: {error}{hint}") from None
+        if reply.finish_reason == "content_filter":
+            raise Failure("the endpoint filtered its reply")
+        return Response(reply.text, reply.tokens, reply.finish_reason == "length")
+
+
+def _stoppable(call: Caller, function: Callable[[Event], Result], in_batch: bool) -> Task[Result]:
+    """Call a function with an event that is set once nobody waits for its result."""
+    stop = Event()
+    try:
+        return (yield from call(partial(function, stop), in_batch))
+    finally:
+        stop.set()
 
 
 def _checked(response: Response) -> Response:
-    if not (isinstance(response.text, str) and response.text.strip()):
+    """Keep the answer without any thinking, and fail if there is none."""
+    text = split_thinking(response.text)[1].strip() if isinstance(response.text, str) else ""
+    if not text:
         raise Failure(f"{NAME} gave no text")
     # JSON can spell half of a character, which no tokenizer or file takes.
-    return replace(response, text=response.text.strip().encode(errors="replace").decode())
+    return replace(response, text=text.encode(errors="replace").decode())
 
 
-def _chat(row: Example, encoder: PromptEncoder) -> Chat:
-    """OpenAI's messages, worded as the probe's model has them and with any passages."""
-    turns = without_tools(encoder.worded(row))
+def _turns(row: Example, writer: Writer) -> list[Message]:
+    """Word the conversation as the probe's model has it, with any passages."""
+    return without_tools(writer.monitor.encoder.worded(row))
+
+
+def _chat(turns: list[Message]) -> Chat:
     return [{"role": turn.role, "content": _content(turn)} for turn in turns]
 
 

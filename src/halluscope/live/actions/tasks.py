@@ -110,17 +110,24 @@ def last_outputs(engine: Engine, requests: Sequence[Request]) -> Task[list[Outpu
 class Caller:
     """Calls what may fail or hang on threads of its own, a few at a time."""
 
-    def __init__(self, name: str, timeout: float):
+    def __init__(self, name: str, timeout: float, at_once: int = CALLS_AT_ONCE):
         if not timeout > 0:
             raise HalluscopeError(f"An action's timeout is above 0 seconds, not {timeout}.")
         self._name, self._timeout = name, timeout
-        self._turns = threading.Semaphore(CALLS_AT_ONCE)
+        self._turns = threading.Semaphore(at_once)
         self._failed_in_a_row = 0
 
-    def __call__(self, function: Callable[[], Result]) -> Task[Result]:
+    def __call__(self, function: Callable[[], Result], in_batch: bool) -> Task[Result]:
+        """The timeout includes the wait for a turn, except behind a batch's own calls that work."""
+        deadline = time.monotonic() + self._timeout
         try:
-            yield from self._take_turn()
-            result = yield from self._in_turn(function)
+            while not self._turns.acquire(blocking=False):
+                may_wait = in_batch and self._failed_in_a_row < CALLS_AT_ONCE
+                if time.monotonic() > deadline and not may_wait:
+                    raise self._too_late()
+                yield Wait()
+            deadline = time.monotonic() + self._timeout if in_batch else deadline
+            result = yield from self._in_turn(function, deadline)
         except Failure as failure:
             self._failed_in_a_row += 1
             kind = Outage if self._failed_in_a_row >= OUTAGE_CALLS else CallFailure
@@ -128,20 +135,11 @@ class Caller:
         self._failed_in_a_row = 0
         return result
 
-    def _take_turn(self) -> Task[None]:
-        """A long queue is normal in tuning, so only a queue behind failing calls times out."""
-        deadline = time.monotonic() + self._timeout
-        while not self._turns.acquire(blocking=False):
-            if self._failed_in_a_row >= CALLS_AT_ONCE and time.monotonic() > deadline:
-                raise self._too_late()
-            yield Wait()
-
-    def _in_turn(self, function: Callable[[], Result]) -> Task[Result]:
+    def _in_turn(self, function: Callable[[], Result], deadline: float) -> Task[Result]:
         try:
             future: Future[Result] = Future()
             # Unlike an executor's, a thread that hangs takes no turn and outlives no process.
             threading.Thread(target=self._call, args=(function, future), daemon=True).start()
-            deadline = time.monotonic() + self._timeout
             while not future.done():
                 if time.monotonic() > deadline:
                     raise self._too_late()

@@ -39,10 +39,14 @@ class Writer:
         settings: GenerationSettings,
         number: int = 0,
         stops: Sequence[str] = (),
+        in_batch: bool = False,
+        seed: int = 0,
     ):
+        """`in_batch` says that the caller waits for many questions, and not for this one alone."""
         # A draft is neither steered nor refused, since the policy has its say afterwards.
         self.monitor = replace(monitor, gate=Gate(), on_risk="flag")
         self.engine, self.settings, self.number, self.stops = engine, settings, number, stops
+        self.in_batch, self.seed = in_batch, seed
         self._cost = Cost()
         self._prefixes: set[tuple[int, ...]] = set()
 
@@ -53,9 +57,8 @@ class Writer:
         asked: Encoded | None = None,
         steering: Steering | None = None,
     ) -> Answer:
-        answer = Answer(
-            self.monitor, row, settings or self.settings, self.number, self.stops, asked
-        )
+        settings = settings or self.settings
+        answer = Answer(self.monitor, row, settings, self.number, self.stops, asked, seed=self.seed)
         if steering:
             answer.request = replace(answer.request, gate=None, steering=steering)
         return answer

@@ -148,7 +148,9 @@ class ActionTrials:
         }
         # A stronger model's answers are dear, and outlast a probe that is trained again.
         weights = rule.action != "escalate" and [t.tolist() for t in probe.state_dict().values()]
-        return settings_digest(rule.action, own[rule.action], made.generation, weights)
+        is_sampled = rule.action in NEED_AN_ANSWER or made.generation.temperature
+        seed = [self.run.seed] if self.run.seed and is_sampled else []
+        return settings_digest(rule.action, own[rule.action], made.generation, weights, *seed)
 
     def _take(
         self, rule: Rule, gate: Gate, pending: Mapping[str, State]
@@ -176,7 +178,8 @@ class ActionTrials:
 
     def _task(self, remedies: Remedies, key: str, state: State) -> Task[None]:
         (rule,), llm = remedies.rules, self.run.llm
-        writer = Writer(self._monitor, llm.extractor().engine, llm.provenance.generation)
+        engine, settings = llm.extractor().engine, llm.provenance.generation
+        writer = Writer(self._monitor, engine, settings, in_batch=True, seed=self.run.seed)
         try:
             if rule.action == "escalate":
                 # No action follows this one, so its answer's risk is paid for but not read.

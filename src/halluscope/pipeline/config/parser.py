@@ -23,6 +23,7 @@ from halluscope.data.sources import BUILT_IN
 from halluscope.errors import HalluscopeError, briefly
 from halluscope.features.data import FeatureData, FeatureTable
 from halluscope.pipeline.config.aliases import current_flag, with_current_names
+from halluscope.pipeline.config.consent import require_consent, without_flag
 from halluscope.pipeline.config.given import PART_SETTINGS, Given
 from halluscope.pipeline.config.recipe_faults import check_recipe, too_deep
 from halluscope.pipeline.config.recipes import run_folder_of
@@ -46,6 +47,8 @@ LEARNING_SETTINGS = (
     *("precision", "accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm"),
     *("val_check_interval", "check_val_every_n_epoch"),
 )
+# The `model` settings that can change for a probe that is trained already.
+FITTING_SETTINGS = ("lr", "weight_decay", "pos_weight", "patience", "calibrate", "threshold")
 # The parser quotes a wrong value in full, however long it is.
 MAX_MESSAGE = 1000
 TRIAL_FLAGS = {"fast_dev_run": False, "overfit_batches": 0.0}
@@ -97,6 +100,7 @@ class Config(LightningCLI):
     ):
         self._verb, self.given = verb, given or Given()
         self._verb_options: list[str] = []
+        arguments, self._is_trusted = without_flag(arguments)
         super().__init__(
             Probe,
             FeatureData,
@@ -109,7 +113,9 @@ class Config(LightningCLI):
             load_from_checkpoint_support=False,
             parser_kwargs={
                 "prog": f"halluscope {verb or 'run'}",
+                "epilog": "--trust true consents to the code and endpoints that a file names.",
                 "exit_on_error": False,
+                "allow_abbrev": False,
                 "parser_mode": "halluscope",
             },
         )
@@ -125,6 +131,7 @@ class Config(LightningCLI):
             if name == "--config":
                 check_recipe(Path(path), set(parser.groups or ()))
         try:
+            require_consent(args, self._is_trusted)
             self.config = parser.parse_args(args)
         except argparse.ArgumentError as error:
             raise _mistake(error) from error
@@ -222,6 +229,12 @@ class Config(LightningCLI):
         head = self.config.model.head
         parts = self.settings.poolings | ({head.name: head} if isinstance(head, Custom) else {})
         return Probe.load(path, parts)
+
+    def load_start(self, path: Path) -> Probe:
+        """Open a probe to go on from. It keeps its head, and takes the other `model` settings."""
+        probe = self.load_probe(path).select()
+        probe.hparams.update({name: self.config.model[name] for name in FITTING_SETTINGS})
+        return probe
 
     def loaders(self, table: FeatureTable | None = None) -> FeatureData:
         data = FeatureData(**self.config.data.as_dict())

@@ -29,7 +29,7 @@ def check_recipe(path: Path, sections: set[str]) -> None:
         raise too_deep(path) from None
     if not isinstance(root, yaml.MappingNode):
         raise HalluscopeError(f"{path} holds no settings. Write them as `name: value`.")
-    _check_size(root, path)
+    check_size(root, path)
     _check_section(root, "", sections)
 
 
@@ -40,7 +40,7 @@ def too_deep(source: object) -> HalluscopeError:
     )
 
 
-def _check_size(root: yaml.Node, path: Path) -> None:
+def check_size(root: yaml.Node, path: object) -> None:
     """Aliases are counted at each use, since a few lines of them can stand for billions."""
     level, values = [root], 0
     for _ in range(MAX_DEPTH):

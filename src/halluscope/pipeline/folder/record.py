@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from halluscope.errors import HalluscopeError
-from halluscope.storage import check_format_version, file_digest
+from halluscope.storage import SWAP_PLAN, check_format_version, file_digest, published
 
 FORMAT_VERSION = 2
 RECORD, CONFIG, STORE = "run.json", "config.yaml", "features.h5"
 # A user may have a `cache` of their own in the folder, so our work has its own place in it.
-WORK = Path("cache", "halluscope")
-SWAP_PLAN = WORK / "swap.json"
+WORK = SWAP_PLAN.parent
 
 
 @dataclass(frozen=True)
@@ -137,8 +136,20 @@ def _from_version_1(folder: Path, keys: dict[str, str], stored: dict[str, Any]) 
 
 def check_inside(folder: Path, names: Iterable[str]) -> None:
     """A run folder may come from a stranger, and must not name other files for removal."""
-    if any(Path(name).is_absolute() or ".." in Path(name).parts for name in names):
-        raise HalluscopeError(f"{folder} lists files outside itself as its own, so it is not used.")
+    for path in map(Path, names):
+        if path.is_absolute() or ".." in path.parts:
+            raise HalluscopeError(
+                f"{folder} lists files outside itself as its own, so it is not used."
+            )
+        refuse_links(folder / parent for parent in path.parents[:-1])
+
+
+def refuse_links(folders: Iterable[Path]) -> None:
+    for link in filter(Path.is_symlink, folders):
+        raise HalluscopeError(
+            f"{link} is a symbolic link, through which a run could delete files elsewhere. "
+            "Remove it, or give another --out."
+        )
 
 
 def is_run_folder(folder: Path) -> bool:
@@ -146,7 +157,7 @@ def is_run_folder(folder: Path) -> bool:
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:
-    if not (path := folder / "metrics.json").is_file():
+    if not (path := published(folder / "metrics.json")):
         raise HalluscopeError(f"{folder} has no metrics.json. Finish it with `halluscope run`.")
     return json.loads(path.read_bytes())
 

@@ -22,14 +22,14 @@ from halluscope.pipeline.folder.record import (
     CONFIG,
     RECORD,
     STORE,
-    SWAP_PLAN,
     WORK,
     Record,
     check_inside,
     is_run_folder,
     read_record,
+    refuse_links,
 )
-from halluscope.storage import copy_file, write_json, write_text
+from halluscope.storage import SWAP_PLAN, copy_file, write_json, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +43,7 @@ def locked(folder: Path) -> Iterator[None]:
     lock = folder / "cache" / "lock"
     if folder.is_file():
         raise HalluscopeError(f"{folder} is a file. Give a folder with --out.")
+    refuse_links([lock.parent, folder / WORK])
     # Locking empties the file.
     has_content = lock.is_file() and lock.stat().st_size and not (folder / WORK).exists()
     if has_content or lock.is_symlink():
@@ -198,12 +199,16 @@ def _carry_out(folder: Path) -> None:
         for name in plan["removed"]:
             (folder / name).unlink(missing_ok=True)
         for name, source in plan["moves"].items():
+            # An earlier move may have put a link on the way.
+            check_inside(folder, [name, source])
             if (folder / source).exists():
                 (folder / source).replace(folder / name)
         emptied = {parent for name in plan["removed"] for parent in Path(name).parents[:-1]}
+        check_inside(folder, plan["removed"])
         for parent in sorted(emptied, reverse=True):
             with suppress(OSError):
                 (folder / parent).rmdir()
+    check_inside(folder, [str(SWAP_PLAN)])
     (folder / SWAP_PLAN).unlink()
 
 
@@ -211,6 +216,9 @@ def _settle(folder: Path) -> None:
     """Finish any swap that has begun, and clear away what was never part of one."""
     if (folder / SWAP_PLAN).exists():
         _carry_out(folder)
+    # A run removes whole folders of its own work, so none of them may lead elsewhere.
+    own = [folder / EARLIER, *(folder / EARLIER).glob("*"), *(folder / WORK).rglob("*")]
+    refuse_links(filter(Path.is_dir, own))
     shutil.rmtree(folder / DRAFT, ignore_errors=True)
     for torn in (folder / WORK).rglob(".*.draft"):
         torn.unlink(missing_ok=True)

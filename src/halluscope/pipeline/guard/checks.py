@@ -92,11 +92,10 @@ def given_vectors(started: Probe | None, llm: LanguageModel) -> dict[str, Vector
 
 
 def check_judgeable(rows: Iterable[Example], labeller: Labeller) -> None:
+    """Refuse a row that trains the gate by its own label, but whose new answer has no reference."""
     for row in rows:
-        try:
-            labeller.check(row)
-        except HalluscopeError:
+        if row.hallucinated is not None and labeller.fault_of(row):
             raise HalluscopeError(
                 f"Row {row.id!r} has no usable `reference`. A guard writes new answers, which a "
                 "`hallucinated` label says nothing about. Add one, or use --labels.labeller judge."
-            ) from None
+            )

@@ -14,6 +14,8 @@ from halluscope.pipeline.run import Run
 from halluscope.probes.probe import Probe
 from halluscope.report.page import About
 
+# The formats whose categories are the user's words, and not a benchmark's.
+OWN_ROWS = ("rows", "general", "documents", "halp-csv", "halp-h5")
 PACKAGES = ("halluscope", "torch", "transformers", "lightning")
 
 
@@ -50,7 +52,7 @@ def about_run(run: Run, dataset: Dataset, probe: Probe, is_guard: bool, is_own: 
 
 
 def data_name(settings: ExampleSettings) -> str:
-    """Without the folders of a file, since a checkpoint carries this to other machines."""
+    """Name the data in a report, without the folders of a file."""
     if settings.source is None:
         reader = settings.reader
         return f"the data from {reader.name}" if reader else f"the {settings.format} data"
@@ -58,6 +60,15 @@ def data_name(settings: ExampleSettings) -> str:
         return BUILT_IN[settings.source]
     path = Path(settings.source)
     return path.name if path.is_absolute() else str(settings.source)
+
+
+def public_data_name(settings: ExampleSettings) -> str | None:
+    """Name the data in a checkpoint, which is shared. None where the rows are the user's own."""
+    if settings.reader or (
+        settings.source not in (None, *BUILT_IN) and settings.format in OWN_ROWS
+    ):
+        return None
+    return BUILT_IN.get(settings.source or "", f"the {settings.format} data")
 
 
 def shown(path: Path) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from halluscope.data.duplicates import near_duplicates
+from halluscope.data.record import Split
 from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation.summary import operating_points
@@ -21,10 +22,13 @@ from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.stages.label import count_cut_off
 from halluscope.probes.probe import Probe
 from halluscope.report.marked import Scored
+from halluscope.report.thresholds import Outcomes
 
 FORMAT_VERSION = 1
 BASELINE_FOLDS = 5
 LISTED_DUPLICATES = 20
+# The report's thresholds are chosen on the first of the other splits that has rows.
+SPLIT_TITLES: dict[Split, str] = {"test": "test", "calibration": "calibration", "val": "validation"}
 
 
 def measure(
@@ -113,11 +117,28 @@ def measure(
         fold_of = [fold for fold, part in enumerate(folds) for _ in part.rows("test")]
         for row, fold, risk in zip(folded.rows, fold_of, folded.risks.tolist(), strict=True):
             predictions[row] |= {"fold": fold, "fold_risk": risk}
-    held = dataset.labelled("val", "calibration")
-    validation = (dataset.targets[held], risks[held]) if len(held) else None
+    test, *held_out = (_outcomes(dataset, risks, split) for split in SPLIT_TITLES)
+    metrics["wrong_share"] = _wrong_shares(test, threshold)
+    if "probe_alone" in metrics:
+        metrics["probe_alone"]["wrong_share"] = _wrong_shares(test, probe.threshold)
+    splits = next((split for split in held_out if len(split.risks)), test), test
     rows, own = dataset.examples(tested.rows), tested.risks.astype(float)
-    scored = Scored(rows, tested.labels, own, tested.marks, tested.groups, validation)
+    scored = Scored(rows, tested.labels, own, tested.marks, splits)
     return metrics, predictions, scored
+
+
+def _outcomes(dataset: Dataset, risks: np.ndarray, split: Split) -> Outcomes:
+    rows = dataset.among(split)
+    outcomes = np.array([dataset.labels[row].strictly().outcome for row in rows], dtype=object)
+    return Outcomes(SPLIT_TITLES[split], risks[rows], outcomes, dataset.groups[rows])
+
+
+def _wrong_shares(test: Outcomes, threshold: float) -> dict[str, float | None]:
+    """Return the wrong share of the judged answers, those left out for balance included."""
+    wrong = test.outcomes == "hallucinated"
+    judged = wrong | (test.outcomes == "correct")
+    among = {"all": judged, "passed": judged & (test.risks <= threshold)}
+    return {name: float(wrong[rows].mean()) if rows.any() else None for name, rows in among.items()}
 
 
 def prediction_lines(dataset: Dataset, risks: Sequence[float]) -> list[dict[str, Any]]:

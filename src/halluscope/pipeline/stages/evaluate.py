@@ -11,7 +11,7 @@ from halluscope.pipeline.callbacks import Extraction
 from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.folder.swap import DRAFT
 from halluscope.pipeline.guard.evaluation import SteeringEvaluation
-from halluscope.pipeline.results.about import about_run, data_name
+from halluscope.pipeline.results.about import about_run, public_data_name
 from halluscope.pipeline.results.metrics import measure
 from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.run import Run
@@ -32,9 +32,8 @@ def evaluate(run: Run, dataset: Dataset, probe: Probe, guard: Probe | None) -> N
         # A checkpoint travels without its folder, so it carries its own result.
         for name in filter(run.draft.holds, ("candidates.ckpt", "probe.ckpt", "guard.ckpt")):
             scored = Probe.load(run.draft / name)
-            scores = stored_scores(metrics, bool(scored.policy)) | {
-                "data": data_name(run.settings.examples)
-            }
+            data = public_data_name(run.settings.examples)
+            scores = stored_scores(metrics, bool(scored.policy), data)
             if scores != scored.origin.scores:
                 scored.origin = replace(scored.origin, scores=scores)
                 scored.save(folder / name)
@@ -46,7 +45,9 @@ def write_results(
     extraction = _extraction(run, dataset, probe)
     acts = guard and guard.policy and guard.policy.tried
     kind = ActionEvaluation if acts else SteeringEvaluation
-    steering = [kind(run, dataset, guard, folder, is_own)] if guard else []
+    # A policy that was carried over was not tuned here, and the model may not be at hand.
+    is_tried = guard and (run.settings.makes_guard or not is_own)
+    steering = [kind(run, dataset, guard, folder, is_own)] if guard and is_tried else []
     settings = run.config.alone | run.config.writing_to(folder)
     trainer = run.config.instantiate_trainer(extraction, *steering, **settings)
     trainer.test(probe, datamodule=run.config.loaders(), verbose=False)
@@ -55,6 +56,8 @@ def write_results(
     metrics, predictions, scored = measure(study, dataset, table, probe, is_own, guard)
     if steering:
         metrics["actions" if acts else "steering"] = steering[0].result
+    elif guard and guard.policy:
+        metrics["carried"] = {"policy": guard.policy.describe()}
     if bound := (guard or probe).origin.promise:
         caveat = "" if is_own else "Stated for the probe's own data, and not for these rows: "
         metrics["promise"] = bound | {"statement": caveat + bound["statement"]}

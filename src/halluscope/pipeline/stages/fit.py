@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from halluscope.data.record import SPLITS
 from halluscope.errors import HalluscopeError
+from halluscope.evaluation.calibration import balanced_threshold
 from halluscope.features.data import NO_LABEL, FeatureData, FeatureTable
 from halluscope.features.names import tap_of
 from halluscope.features.provenance import Provenance
@@ -43,12 +44,12 @@ def fit(
     data, logs = run.config.loaders(table), None
     if settings.steering.gate == "projection":
         probe = _projection(run, dataset, data)
-    elif run.start and not settings.start.trains:
+    elif run.start and settings.start.mode == "keep":
         probe = run.config.load_probe(run.start).select()
-        if settings.start.mode == "recalibrate":
-            _recalibrate(probe, dataset, data)
+    elif run.start and settings.start.mode == "recalibrate":
+        _recalibrate(probe := run.config.load_start(run.start), dataset, data)
     elif run.start and isinstance(Probe.load(run.start).bank, FallbackBank):
-        probe = _adapted(run.start, dataset, data)
+        probe = _adapted(run.config.load_start(run.start), dataset, data)
     else:
         probe, logs = main_probe(run, table, again, resume)
     probe.policy, probe.origin = None, _origin(run, dataset, probe, data)
@@ -101,7 +102,7 @@ def origin_after(
     return replace(
         origin.having_seen(dataset.examples(dataset.splits != "test")),
         # Features from a file are those that the starting probe reads, so it keeps its model.
-        provenance=provenance or origin.provenance,
+        provenance=(made := provenance or origin.provenance) and made.without_path(),
         promise=None,
         scores=None,
     )
@@ -133,15 +134,19 @@ def _recalibrate(probe: Probe, dataset: Dataset, data: FeatureData) -> None:
     _validate(probe, dataset, data)
 
 
-def _adapted(start: Path, dataset: Dataset, data: FeatureData) -> Probe:
+def _adapted(probe: Probe, dataset: Dataset, data: FeatureData) -> Probe:
     """Few rows are best used all. The validation AUROC is that of a fit without those rows."""
-    trial, probe = Probe.load(start).select(), Probe.load(start).select()
+    trial = probe.select()
     for own, splits in ((trial, SPLITS[:1]), (probe, SPLITS[:2])):
         assert isinstance(own.bank, FallbackBank)
         rows = np.concatenate([data.table.rows(split) for split in splits])
         own.bank.adapt([batch["columns"] for batch in data.loader(rows)], dataset.targets[rows])
     _validate(trial, dataset, data)
     probe.bank.val_auroc.copy_(trial.bank.val_auroc)
+    if (threshold := probe.hparams["threshold"]) == "balanced":
+        risks = probe.head_risks(data.loader(rows))[:, 0]
+        threshold = balanced_threshold(risks, dataset.targets[rows])
+    probe.bank.threshold[0] = threshold
     return probe
 
 

@@ -7,17 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from halluscope.data.general import FIRST_SENTENCE, SAMPLED, SAMPLED_TEMPERATURE
-from halluscope.data.record import CONFIDENCE, Example, Span
+from halluscope.data.record import CONFIDENCE, Example
 from halluscope.data.thinking import answer_alone
 from halluscope.engine.forward import grouped
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError
 from halluscope.features.extractor import Finished
 from halluscope.features.names import stored_columns
-from halluscope.features.offsets import moved
+from halluscope.features.offsets import moved_spans
 from halluscope.features.store import StoreBuilder
 from halluscope.labels.degenerate import unreadable_share
 from halluscope.pipeline.folder import version_1
@@ -83,9 +81,7 @@ def with_spans(read: Example, given: Example) -> Example:
     """The row as the model has read it, whose text may differ a little, with the given spans."""
     if not given.spans or given.response == read.response:
         return replace(read, spans=given.spans)
-    places = np.array([(span.start, span.end) for span in given.spans])
-    places = moved(places, given.response or "", read.response or "")
-    return replace(read, spans=tuple(Span(a, b) for a, b in places.tolist() if a < b))
+    return replace(read, spans=moved_spans(given.spans, given.response or "", read.response or ""))
 
 
 def answer_rows(

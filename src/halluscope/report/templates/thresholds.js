@@ -11,5 +11,7 @@ function show() {
 }
 
 field.addEventListener("input", show);
+// After Back, a browser puts the old number into the field without an input event.
+window.addEventListener("pageshow", show);
 chooser.hidden = false;
 show();

@@ -1,30 +1,27 @@
 """One of vLLM's answers as a live `Answer`, whose events become our field."""
 
+import json
 import logging
 import re
-from copy import copy
 from dataclasses import replace
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 from vllm.v1.engine import FinishReason
 
 from halluscope.data.record import Example, Message
 from halluscope.data.shapes.messages import to_turns
-from halluscope.data.thinking import opens_thinking
 from halluscope.engine.request import Output
 from halluscope.engine.sampling import Penalised
 from halluscope.errors import HalluscopeError
 from halluscope.live.answer import Answer
 from halluscope.live.events import Reply, Token
+from halluscope.live.given_prompts import BLANK, blanks_in, frame_of
 from halluscope.live.monitor import Monitor
 from halluscope.models.prompts import Encoded, PromptEncoder
 from halluscope.serve.responses import Json, pieces, summary
 
 logger = logging.getLogger(__name__)
-
-# More than any chat template writes after a question.
-ENDING_TOKENS = 64
 
 
 class Choice:
@@ -32,13 +29,14 @@ class Choice:
         """`body` is what the client sent, and `request` what vLLM has made of it."""
         _check(body, request)
         asked, prompt = request.sampling_params, tuple(request.prompt_token_ids)
-        ending = monitor.model.tokenizer.decode(prompt[-ENDING_TOKENS:])
-        thinking: Literal["opened", "allowed"] = "opened" if opens_thinking(ending) else "allowed"
+        thinking = monitor.encoder.thinking_after(prompt) or "allowed"
         encoded = Encoded(request.request_id, prompt, thinking=thinking)
-        row, stops = _row(monitor, body["messages"]), asked.stop or ()
-        if _is_altered(monitor.encoder, body, row.question, ending):
-            monitor = monitor.with_encoder(copy(monitor.encoder))
-            monitor.encoder.is_altered = True
+        row, stops = _row(body["messages"]), asked.stop or ()
+        if not _is_in_format(monitor.encoder, row, prompt):
+            monitor = monitor.with_other_template()
+        if monitor.encoder.system_turns and all(turn.role != "system" for turn in row.messages):
+            # Our own server would add the probe's system prompt, and vLLM has not.
+            row = replace(row, messages=(Message("system", ""), *row.messages))
         self._answer = Answer(monitor, row, _settings(asked), stops=stops, asked=encoded)
         self.request = self._answer.request
         self._monitor = monitor
@@ -74,6 +72,11 @@ class Choice:
         reply = self._reply(choice, "delta") if choice.get("finish_reason") else None
         # A token's risk is known a step after its text, so the text waits for the next chunk.
         ready, self._held = [*self._held, chunk], []
+        if self._answer.holds_back and not choice.get("finish_reason"):
+            self._held = ready
+            return []
+        if self._answer.holds_back and (not reply or reply.action == "refuse"):
+            ready = [chunk] if reply else []
         if self._monitor.head.reads_answer and not choice.get("finish_reason"):
             self._held = [ready.pop()]
         for own in ready:
@@ -114,36 +117,50 @@ def _check(body: Json, request: Any) -> None:
             raise HalluscopeError(f"This server gives risks, and cannot with {name}.")
 
 
-def _row(monitor: Monitor, messages: Any) -> Example:
+def warn_of_defaults(encoder: PromptEncoder, variables: dict[str, Any]) -> None:
+    """Warn if vLLM's default template `variables` give another prompt than the probe's."""
+    if not encoder.chat:
+        return
+    row, thinks = Example(id="", question=BLANK), encoder.format.thinking
+    prompt = encoder.tokenizer.apply_chat_template(
+        [{"role": "user", "content": BLANK}],
+        add_generation_prompt=True,
+        return_dict=False,
+        **variables,
+    )
+    if blanks_in(encoder, prompt, frame_of(_as_sent(encoder), row)) is None:
+        logger.warning(
+            "This probe was trained with thinking %s, and vLLM's default prompt differs. Add "
+            "--default-chat-template-kwargs '%s', or its risks are unreliable.",
+            *("on" if thinks else "off", json.dumps({"enable_thinking": thinks})),
+        )
+
+
+def _row(messages: Any) -> Example:
     """For the warnings alone."""
     try:
         turns = [Message(turn.role, turn.text) for turn in to_turns(messages)]
     except HalluscopeError as error:
         raise HalluscopeError(f"The request {error}") from None
-    if monitor.encoder.system_turns and all(turn.role != "system" for turn in turns):
-        # Our own server would add the probe's system prompt, and vLLM has not.
-        turns.insert(0, Message("system", ""))
     question = next((turn.text for turn in reversed(turns) if turn.role == "user"), "")
     return Example(id="", question=question, messages=tuple(turns))
 
 
-def _is_altered(encoder: PromptEncoder, body: Json, question: str, ending: str) -> bool:
-    """Whether vLLM's prompt, with this `ending`, is not in the format that the probe knows."""
+def _is_in_format(encoder: PromptEncoder, row: Example, prompt: tuple[int, ...]) -> bool:
+    """Whether the row has the probe's wording, and vLLM's whole prompt is the one we would make."""
     wording = re.split(r"\{question\}|\{context\}", encoder.format.template or "")
-    # Thinking shows in the ending, whoever has switched it on or off.
-    variables = set(body.get("chat_template_kwargs") or ()) - {"enable_thinking"}
-    is_worded = all(part.strip() in question for part in wording)
-    return bool(
-        body.get("tools") or variables or not (is_worded and ending.endswith(_ending(encoder)))
-    )
+    if not all(part.strip() in row.question for part in wording):
+        return False
+    try:
+        return blanks_in(encoder, prompt, frame_of(_as_sent(encoder), row)) is not None
+    except HalluscopeError:
+        return False
 
 
 @cache
-def _ending(encoder: PromptEncoder) -> str:
-    """What the chat template wrote after each question that the probe was trained on."""
-    bare = PromptEncoder(encoder.model, replace(encoder.format, template="{question}"))
-    prompt = bare.encode(Example(id="", question="Why")).prompt
-    return encoder.tokenizer.decode(prompt).rpartition("Why")[2]
+def _as_sent(encoder: PromptEncoder) -> PromptEncoder:
+    """Return an encoder that adds neither the probe's wording nor its system prompt."""
+    return PromptEncoder(encoder.model, replace(encoder.format, template="{question}", system=None))
 
 
 def _settings(asked: Any) -> Penalised:

@@ -7,17 +7,21 @@ from typing import Any
 
 import msgspec.json  # vLLM's own choice, and several times as fast as Python's
 from starlette.datastructures import MutableHeaders
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from vllm.exceptions import VLLMValidationError
 
 from halluscope.engine.backends.vllm.relay import Relay
+from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
-from halluscope.live.detector import monitor_of
 from halluscope.serve.plugin import setup
-from halluscope.serve.plugin.choice import Choice
+from halluscope.serve.plugin.choice import Choice, warn_of_defaults
 from halluscope.serve.responses import Json
 
 ROUTE = "/v1/chat/completions"
+# vLLM breaks off or garbles the error of a stream on these routes, so they are refused sooner.
+GARBLING = ("/v1/responses", "/v1/messages")
+GUARDED = f"This server is guarded, and generates at {ROUTE} alone."
 
 _exchange: ContextVar["Exchange | None"] = ContextVar("exchange", default=None)
 
@@ -29,12 +33,15 @@ class Risks:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             try:
-                await self._start(scope["app"].state.engine_client)
+                await self._start(scope["app"].state)
             except Exception as error:
                 # Uvicorn would take an exception to mean that there is no lifespan, and serve.
                 await receive()
                 failure = {"type": "lifespan.startup.failed", "message": f"halluscope: {error}"}
                 return await send(failure)
+        if scope["type"] == "http" and self._is_guard and scope["path"].endswith(GARBLING):
+            refusal = {"message": GUARDED, "type": "BadRequestError", "code": 400}
+            return await JSONResponse({"error": refusal}, 400)(scope, receive, send)
         if scope["type"] != "http" or not scope["path"].endswith(ROUTE):
             return await self._app(scope, receive, send)
         token = _exchange.set(exchange := Exchange(receive, send))
@@ -45,8 +52,11 @@ class Risks:
             for choice in exchange.choices.values():
                 del self._relay.listeners[choice.request.id]
 
-    async def _start(self, engine: Any) -> None:
-        self._monitor = monitor = monitor_of(setup.detector)
+    async def _start(self, state: Any) -> None:
+        self._monitor = monitor = setup.monitor
+        engine, gate = state.engine_client, monitor.gate_for(is_prompt_usual=True)
+        self._is_guard = gate.steers or gate.refuse_above < NEVER
+        warn_of_defaults(monitor.encoder, state.args.default_chat_template_kwargs or {})
         self._relay = Relay(engine, monitor.model)
         await self._relay.start()
         await self._relay.share(monitor.head, monitor.head.taps, monitor.gate.vector)
@@ -55,6 +65,9 @@ class Risks:
         def add_request(request: Any, prompt: Any, parent: Any, index: int, *args: Any) -> None:
             """vLLM calls this within the HTTP request's task, just before its engine gets it."""
             if (exchange := _exchange.get()) is None:
+                # Every route that generates comes through here, those of later releases too.
+                if self._is_guard:
+                    raise VLLMValidationError(GUARDED)
                 return register(request, prompt, parent, index, *args)
             try:
                 choice = Choice(monitor, json.loads(b"".join(exchange.asked)), request)

@@ -3,12 +3,14 @@
 import logging
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, cast
 
 from halluscope.engine.backends.vllm.config import complete, prepare
 from halluscope.engine.backends.vllm.messages import KEY
 from halluscope.errors import HalluscopeError
-from halluscope.live.detector import Detector, layers_of
+from halluscope.live.detector import Detector, layers_of, monitor_without_actions
+from halluscope.live.monitor import Monitor
 from halluscope.models.loading import Dtype, ModelSettings, open_model
 from halluscope.probes.probe import Probe
 from halluscope.serve.plugin import VARIABLE
@@ -21,21 +23,26 @@ OPTIONS: dict[str, Any] = {
     "threshold": (int, float),
     "allow_other_model": bool,
     "refuse_unreliable": bool,
+    "on_risk": str,
 }
 
-detector: Detector
+monitor: Monitor
 """Each of vLLM's HTTP processes makes its config, and so this, before its middleware."""
 
 
 def server_config(arguments: Any, create: Callable[[], Any]) -> Any:
-    global detector
+    global monitor
     try:
         options = _options(arguments.additional_config.get(KEY, {}))
         probe = Probe.load(os.environ[VARIABLE]).select(options.pop("feature", None))
+        if (on_risk := options.pop("on_risk", None)) not in (None, "flag", "withhold"):
+            raise HalluscopeError(f"In vLLM, on_risk is flag or withhold, not {on_risk!r:.40}.")
         prepare(arguments)
         config = create()
         detector = Detector(probe, open_model(_settings(config.model_config)), **options)
         complete(config, layers_of(detector))
+        monitor = monitor_without_actions(detector)
+        monitor = replace(monitor, on_risk=on_risk or monitor.on_risk)
     except HalluscopeError as error:
         raise SystemExit(f"halluscope: {error}") from None
     if (made := probe.origin.provenance) and made.prompt.template not in (None, "{question}"):
@@ -50,8 +57,8 @@ def _options(given: Any) -> dict[str, Any]:
     if isinstance(given, dict) and all(isinstance(given[n], OPTIONS.get(n, ())) for n in given):
         return dict(given)
     raise HalluscopeError(
-        f"`{KEY}` in --additional-config takes a feature's name, a threshold, and true or false "
-        f"for allow_other_model and refuse_unreliable, not {given!r:.200}."
+        f"`{KEY}` in --additional-config takes a feature's name, a threshold, on_risk, and true "
+        f"or false for allow_other_model and refuse_unreliable, not {given!r:.200}."
     )
 
 

@@ -16,6 +16,7 @@ from halluscope.engine.pooling import Pooler
 from halluscope.engine.state import RequestState
 from halluscope.engine.taps import FINAL
 from halluscope.errors import HalluscopeError
+from halluscope.models.devices import upload
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.vision.inputs import ImageInputs
 
@@ -141,7 +142,7 @@ class Batch:
     def _inputs(self, tokens: np.ndarray, at: np.ndarray) -> dict[str, Any]:
         model = self.model
         ids, positions, mask = (
-            torch.from_numpy(array).to(model.device, torch.long, non_blocking=True)
+            upload(torch.from_numpy(array).long(), model.device)
             for array in (tokens, at.clip(min=0), self.mask)
         )
         use_cache = self.is_plain or self.states[0].request.sampling is not None

@@ -13,6 +13,8 @@ from halluscope.models.frozen import FrozenModel
 CPU_PASS_TOKENS, ACCELERATOR_PASS_TOKENS = 1024, 8192
 # What a pass costs besides its tokens, as a share of a full one.
 PASS_COST = 1 / 32
+# A pass over given answers computes at most this many logits, which is 512 MB in bfloat16.
+PASS_LOGITS = 2**28
 
 
 class Batching:
@@ -22,6 +24,8 @@ class Batching:
         self._weights = sum(p.numel() for block in model.blocks for p in block.parameters())
         on_cpu = model.device.type == "cpu"
         self.pass_tokens = CPU_PASS_TOKENS if on_cpu else ACCELERATOR_PASS_TOKENS
+        self.chunk: int | None = None
+        """If set, a prompt with more tokens is read alone, and so many at a time."""
 
     def prompts(self, states: Sequence[RequestState]) -> Iterator[list[RequestState]]:
         """Groups of like length. A prompt that is too long for one pass is alone."""
@@ -33,7 +37,7 @@ class Batching:
                 padding += width - _unread(state)
                 # Rows that cannot join others later must start together to decode together.
                 stays_apart = state.request.sampling and not self._is_plain
-                is_full = (len(group) + 1) * width > self.pass_tokens
+                is_full = (len(group) + 1) * width > self._most_tokens(state)
                 if (
                     group
                     and not stays_apart
@@ -49,7 +53,8 @@ class Batching:
         """The most tokens that a row may feed at once. An image's must all be in one pass."""
         if not self._is_plain or len(batch.states) > 1:
             return max(state.input_length for state in batch.states)
-        return max(self.pass_tokens, batch.states[0].request.row.shared)
+        state, row = batch.states[0], batch.states[0].request.row
+        return max(self.chunk or self._most_tokens(state), row.shared if row.image else 0)
 
     def joins(self, running: Sequence[Batch], new: Sequence[Batch]) -> Iterator[list[Batch]]:
         """Groups of batches to decode as one, each with a running batch first if one suits."""
@@ -68,6 +73,12 @@ class Batching:
                 groups.append([batch])
         return (group for group in groups if group[-1] in new)
 
+    def _most_tokens(self, state: RequestState) -> int:
+        """Return the size of a pass over requests like this one."""
+        if state.request.sampling or not state.wants_logprobs:
+            return self.pass_tokens
+        return min(self.pass_tokens, PASS_LOGITS // self._model.config.vocab_size)
+
     def _kind(self, state: RequestState) -> tuple[object, ...]:
         """Requests of different kinds would give other results together than alone."""
         model, rescaled_after = self._model, long_rope_after(self._model)
@@ -76,6 +87,8 @@ class Batching:
             state.request.sampling is None,
             state.request.row.image is None,
             state.computed == 0,
+            state.request.id if self.chunk and _unread(state) > self.chunk else None,
+            not state.request.sampling and state.wants_logprobs,
             last_layer(state, model.depth),
             _unread(state) if must_match else None,
             rescaled_after

@@ -50,24 +50,60 @@ class PrefixCache:
         self._model, self._hooks, self._pooler = model, hooks, pooler
         self._max_tokens = max_tokens
         self._recent: OrderedDict[Hashable, _Prefix] = OrderedDict()
+        self.underway: dict[RequestState, int] = {}
+        """Requests that read a long prefix in their own passes, each with that prefix's length."""
+
+    def must_wait(self, state: RequestState, length: int, chunk: int) -> bool:
+        """Whether another request is reading this prefix. If none is, this request becomes it.
+
+        A prefix of up to `chunk` tokens is computed at once, and so is an image.
+        """
+        key = self._key(state, length)
+        if length <= chunk or state.request.row.image or key in self._recent:
+            return False
+        if any(self._key(*other) == key for other in self.underway.items()):
+            return True
+        self.underway[state] = length
+        return False
 
     def skip(self, state: RequestState, length: int) -> list[KeysValues]:
         """Move the request past its first `length` tokens, and give their keys and values."""
-        image, depth = state.request.row.image, last_layer(state, self._model.depth)
-        key = (state.prompt[:length], image and image.version, _early(state, length), depth)
-        self._recent[key] = prefix = self._recent.pop(key, None) or self._compute(state, length)
-        while sum(kept.length for kept in self._recent.values()) > max(self._max_tokens, length):
-            self._recent.popitem(last=False)
-        state.computed = length
+        if not length or state in self.underway:
+            return []
+        if (key := self._key(state, length)) not in self._recent:
+            batch = Batch(self._model, [state], is_plain=True)
+            batch.forward(self._hooks, self._pooler, length)
+            self._keep(batch)
+        self._recent.move_to_end(key)
+        prefix, state.computed = self._recent[key], length
         for tap, sums in prefix.sums.items():
             self._pooler.put(tap, [state.slot], sums)
         return prefix.layers
 
-    def _compute(self, state: RequestState, length: int) -> _Prefix:
-        batch = Batch(self._model, [state], is_plain=True)
-        batch.forward(self._hooks, self._pooler, length)
+    def limit(self, batch: Batch, limit: int) -> int:
+        """Shorten a pass, so that it ends where a prefix that is underway does."""
+        state = batch.states[0]
+        return (
+            min(limit, self.underway[state] - state.computed) if state in self.underway else limit
+        )
+
+    def keep_if_complete(self, batch: Batch) -> None:
+        if self.underway.get(state := batch.states[0]) == state.computed:
+            del self.underway[state]
+            self._keep(batch)
+
+    def _keep(self, batch: Batch) -> None:
+        """Cache all that a batch of one row has computed."""
+        state, length = batch.states[0], batch.states[0].computed
         sums = {tap: self._pooler.sums(tap, [state.slot]) for tap in _early(state, length)}
-        return _Prefix(length, [(k.keys, k.values) for k in batch.cache.layers], sums)
+        layers = [(layer.keys, layer.values) for layer in batch.cache.layers]
+        self._recent[self._key(state, length)] = _Prefix(length, layers, sums)
+        while sum(kept.length for kept in self._recent.values()) > max(self._max_tokens, length):
+            self._recent.popitem(last=False)
+
+    def _key(self, state: RequestState, length: int) -> Hashable:
+        image, depth = state.request.row.image, last_layer(state, self._model.depth)
+        return state.prompt[:length], image and image.version, _early(state, length), depth
 
 
 def _early(state: RequestState, length: int) -> tuple[Tap, ...]:

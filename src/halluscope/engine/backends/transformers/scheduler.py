@@ -10,6 +10,7 @@ from halluscope.engine.backends.transformers.batch import Batch
 from halluscope.engine.backends.transformers.batching import Batching
 from halluscope.engine.backends.transformers.cache import KeysValues, has_plain_cache
 from halluscope.engine.backends.transformers.hooks import Hooks
+from halluscope.engine.backends.transformers.interleaving import ALL_LARGE, LARGE, Interleaving
 from halluscope.engine.backends.transformers.memory import release_freed_memory
 from halluscope.engine.backends.transformers.prefixes import PrefixCache, shared_lengths
 from halluscope.engine.forward import ForwardPass
@@ -19,6 +20,7 @@ from halluscope.engine.request import Output, Request
 from halluscope.engine.state import RequestState
 from halluscope.engine.taps import NOT_FINITE, VISION_MEAN
 from halluscope.errors import HalluscopeError
+from halluscope.models.devices import avoid_faulty_attention, is_out_of_memory
 from halluscope.models.frozen import FrozenModel
 
 logger = logging.getLogger(__name__)
@@ -42,6 +44,7 @@ class Scheduler:
     """`batch_tokens` bounds the prompts and the longest possible answers of all that run."""
 
     def __init__(self, model: FrozenModel, batch_tokens: int | None = None):
+        avoid_faulty_attention(model.device)
         self.model = model
         self.batch_tokens = batch_tokens or _default_batch_tokens(model)
         self._usable = 1.0  # the share of that which has not run out of memory
@@ -49,6 +52,7 @@ class Scheduler:
         self.hooks, self._pooler = Hooks(model), Pooler(model.device)
         self._prefixes = PrefixCache(model, self.hooks, self._pooler, self.batch_tokens // 16)
         self._batching = Batching(model, self._is_plain)
+        self._interleaving: Interleaving | None = None
         self._waiting: dict[int, RequestState] = {}
         self._running: dict[int, RequestState] = {}
         self._batches: list[Batch] = []
@@ -67,6 +71,11 @@ class Scheduler:
             return tokens + (DECODING_COST - 1) * max(tokens - state.input_length, 0)
 
         return sum(work(s, s.computed) / work(s, s.max_length) for s in self._running.values())
+
+    def interleave(self) -> None:
+        """Favour latency over throughput, for requests that come from different clients."""
+        self._interleaving = Interleaving(self._batching.pass_tokens)
+        self._batching.chunk = self._interleaving.chunk if self._is_plain else None
 
     def add(self, request: Request) -> None:
         if self.model.tower is None and any(tap.reads_image for tap in request.taps):
@@ -97,10 +106,11 @@ class Scheduler:
         readout, passes = Readout(self._pooler), []
         ending, self._ending = [s for s in self._ending if self._runs(s) and s.finish_reason], []
         readout.add_features(ending)
-        for batch in self._batches:
+        for batch in self._interleaving.due(self._batches) if self._interleaving else self._batches:
             with self._surviving(batch.states):
-                limit = self._batching.limit(batch)
+                limit = self._prefixes.limit(batch, self._batching.limit(batch))
                 forward, predictions = batch.forward(self.hooks, self._pooler, limit)
+                self._prefixes.keep_if_complete(batch)
                 readout.add_pass(forward)
                 passes.append((batch, forward, readout.add(predictions)))
             if self.on_pass:
@@ -136,15 +146,20 @@ class Scheduler:
             first.join(others)
 
     def _admit(self) -> None:
-        admitted = self._fitting()
+        fitting, chunk = self._fitting(), self._batching.chunk
+        lengths = shared_lengths(fitting) if self._is_plain else [0] * len(fitting)
+        admitted = {
+            state: length
+            for state, length in zip(fitting, lengths, strict=True)
+            if not (chunk and self._prefixes.must_wait(state, length, chunk))
+        }
         for state in admitted:
             state.slot = self._pooler.allocate()
             self._running[state.request.id] = self._waiting.pop(state.request.id)
-        lengths = shared_lengths(admitted) if self._is_plain else [0] * len(admitted)
-        for state, length in zip(admitted, lengths, strict=True):
+        for state, length in admitted.items():
             with self._surviving([state]):
                 self._encode_image(state)
-                self._starting[state] = self._prefixes.skip(state, length) if length else []
+                self._starting[state] = self._prefixes.skip(state, length)
         starting, self._starting = self._starting, {}
         for states in self._batching.prompts(list(filter(self._runs, starting))):
             with self._surviving(states):
@@ -165,9 +180,14 @@ class Scheduler:
     def _fitting(self) -> list[RequestState]:
         """The longest-waiting requests that there is room for. One alone always has room."""
         fitting: list[RequestState] = []
-        used = sum(map(self._share, self._running.values())) if self._waiting else 0
+        shares = list(map(self._share, self._running.values())) if self._waiting else []
+        used, large = sum(shares), sum(share for share in shares if share > LARGE)
         for state in self._waiting.values():
-            if (used := used + self._share(state)) > self._usable and (fitting or self._running):
+            is_large = (share := self._share(state)) > LARGE and self._interleaving
+            # Once a large request waits, all later large ones do, and small ones pass them.
+            if is_large and (large := large + share) > max(ALL_LARGE, share):
+                continue
+            if (used := used + share) > self._usable and (fitting or self._running):
                 break
             fitting.append(state)
         is_time = len(fitting) == len(self._waiting) and self._steps % STEPS_BETWEEN_BATCHES == 0
@@ -212,7 +232,7 @@ class Scheduler:
             yield
         except BaseException as error:
             hit = list(self._running.values() if states is None else filter(self._runs, states))
-            is_memory = isinstance(error, torch.OutOfMemoryError)
+            is_memory = is_out_of_memory(error)
             if is_memory and len(self._running) > 1:
                 self._usable = min(self._usable, sum(map(self._share, self._running.values()))) / 2
                 tokens = self._usable * self.batch_tokens
@@ -247,6 +267,7 @@ class Scheduler:
     def _release(self, state: RequestState) -> None:
         self._pooler.release(self._running.pop(state.request.id).slot)
         self._starting.pop(state, None)
+        self._prefixes.underway.pop(state, None)
 
     def _runs(self, state: RequestState) -> bool:
         return state.request.id in self._running

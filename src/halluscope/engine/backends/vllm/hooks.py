@@ -48,6 +48,8 @@ class Hooks:
         self._written: list[Tensor] = []
         self._depth = max(layers)
         self._norm, blocks = _parts(model, self._depth)
+        self.fault = _fault(blocks, config)
+        """Why the blocks' outputs are not the residual stream, if that shows before a pass."""
         for layer in layers if blocks else ():
             block = blocks[max(layer - 1, 0)]
             names = list(inspect.signature(block.forward).parameters)
@@ -102,6 +104,30 @@ class Hooks:
         error = (normed if isinstance(normed, Tensor) else normed[0]).float() - final.float()
         # States that are not finite have an error message of their own.
         return not error.norm() > TOLERANCE * final.float().norm()
+
+
+def _fault(blocks: Sequence[nn.Module], config: Any) -> str | None:
+    """Find the two cases that the final norm can hide from `is_faithful`."""
+    is_scaled = any(getattr(block, "routed_scaling_factor", 1) != 1 for block in blocks)
+    if is_scaled and config.model_config.dtype == torch.float16:
+        return "In float16, vLLM scales this model's states down. Use bfloat16."
+    if config.parallel_config.tensor_parallel_size > 1 and any(map(_returns_partial_sum, blocks)):
+        return (
+            "With tensor parallelism, vLLM's blocks for this model return partial sums, which "
+            "cannot be read. Use data_parallel_size, or the transformers back end."
+        )
+    return None
+
+
+def _returns_partial_sum(block: nn.Module) -> bool:
+    """Whether the block leaves its last all-reduce to the next block's norm."""
+    mlp = getattr(block, "mlp", None)
+    is_deferred = not getattr(getattr(mlp, "down_proj", None), "reduce_results", True)
+    is_skipped = any(
+        getattr(getattr(part, "moe_config", None), "skip_final_all_reduce", False)
+        for part in block.modules()
+    )
+    return getattr(block, "mlp_output_is_partial", is_deferred or is_skipped)
 
 
 def _parts(model: Any, depth: int) -> tuple[nn.Module | None, Sequence[nn.Module]]:

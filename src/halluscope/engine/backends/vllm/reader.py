@@ -1,6 +1,6 @@
 """Following requests through the passes that vLLM makes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 
 import numpy as np
@@ -22,6 +22,8 @@ UNREADABLE = (
     "knows. Use the transformers back end."
 )
 SKIPPED = "vLLM skipped tokens that a feature reads. Turn its prefix caching off."
+# The logits of given answers lie outside vLLM's budget, so few tokens' are computed at once.
+LOGIT_ROWS = 128
 
 
 class Reader:
@@ -100,23 +102,34 @@ class Reader:
                 for name, state in zip(names, states, strict=True)
                 if state.request.sampling and state.is_up_to_date
             }
-            logits = self._logits(forward, final, logits)
-            predictions = forward.predict(logits, chosen)
+            parts = self._logits(forward, final, logits)
+            predictions = torch.cat([forward.predict(own, chosen, part) for part, own in parts])
         readout = Readout(self._pooler)
         readout.add_pass(forward)
         place = readout.add(predictions)
         self._names = []
         return self._accept(names, forward, readout.fetch()[place])
 
-    def _logits(self, forward: ForwardPass, final: Tensor, kept: Tensor | None) -> Tensor:
-        """Those of `forward.predicting`. vLLM's own are of each request's last token alone."""
-        wanted, batch_rows = forward.predicting, self._batch_rows
-        if not self.needs_logits:
-            return torch.empty(len(wanted), 0)
+    def _logits(
+        self, forward: ForwardPass, final: Tensor, kept: Tensor | None
+    ) -> Iterator[tuple[slice, Tensor]]:
+        """Yield parts of `forward.predicting` with their logits.
+
+        vLLM's own logits are of each request's last token alone.
+        """
+        wanted, batch_rows, upload = forward.predicting, self._batch_rows, self._pooler.upload
         is_last = np.append(np.diff(batch_rows), 1).astype(bool)
-        if kept is None or not is_last[wanted].all():
-            return self._logits_of(final[self._pooler.upload(wanted)])
-        return kept if len(kept) == len(wanted) else kept[self._pooler.upload(batch_rows[wanted])]
+        if not self.needs_logits:
+            yield slice(None), torch.empty(len(wanted), 0)
+        elif kept is not None and is_last[wanted].all():
+            yield (
+                slice(None),
+                kept if len(kept) == len(wanted) else kept[upload(batch_rows[wanted])],
+            )
+        else:
+            for start in range(0, len(wanted), LOGIT_ROWS):
+                part = slice(start, start + LOGIT_ROWS)
+                yield part, self._logits_of(final[upload(wanted[part])])
 
     def _accept(
         self, names: Sequence[str], forward: ForwardPass, predictions: Tensor
@@ -124,8 +137,8 @@ class Reader:
         reports, outputs = {}, {}
         for name, (state, found) in zip(names, forward.by_request(predictions), strict=True):
             computed, is_due = state.computed, state.is_up_to_date
-            if self._is_faithful is False:
-                self._errors[name] = HalluscopeError(UNREADABLE)
+            if self._hooks.fault or self._is_faithful is False:
+                self._errors[name] = HalluscopeError(self._hooks.fault or UNREADABLE)
             try:
                 output = None if name in self._errors else state.accept(found)
             except HalluscopeError as error:
