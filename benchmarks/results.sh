@@ -10,7 +10,7 @@
 set -euo pipefail
 
 SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded
-    documents guard truthfulqa arc actions)
+    documents guard cities truthfulqa arc actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -77,7 +77,13 @@ documents() {
 }
 
 guard() {
-    run guard guard
+    run guard guard --examples.public "$DATA"
+    python benchmarks/guard_in_chat.py "$RUNS/guard" "$DATA"
+}
+
+cities() {
+    run cities guard --data facts \
+        --features.candidates '[prompt_last@L/2,prompt_last@5L/8,prompt_last@3L/4]'
 }
 
 briefly_tuned() {

@@ -16,6 +16,7 @@ features:
     - prompt_last@L/2
     - prompt_last@5L/8
     - prompt_last@3L/4
+    - prompt_last@L/2+prompt_last@5L/8+prompt_last@3L/4
 split:
   val: 0.2
   test: 0.205
