@@ -13,7 +13,8 @@ from streaming import BARE, PLAIN, RISK, arms_of, timed
 from halluscope import Probe
 from halluscope.engine.steering import NEVER
 from halluscope.live.detector import provenance_of
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
+from halluscope.models.settings import ModelSettings
 
 SHORT, LONG = 2, 16
 PASSED, STEERED = "passed", "steered"

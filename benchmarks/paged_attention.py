@@ -10,8 +10,9 @@ from halluscope.data.sources import ExampleSettings, load_examples
 from halluscope.engine.engine import Engine
 from halluscope.engine.request import Request
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
+from halluscope.models.settings import ModelSettings
 
 # Pages this small let rows share their system prompt.
 PAGE_TOKENS = 16

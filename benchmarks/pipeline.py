@@ -74,8 +74,6 @@ def main():
     same = np.mean([row.token_ids == own for row, _, own, _ in pairs])
     agreed = np.mean([ours.outcome == other.outcome for _, ours, _, other in pairs])
     difference = max(worst_difference(ours[sample], theirs) for ours in (features, reread))
-    weights = sum(weight.numel() for block in model.blocks for weight in block.parameters())
-    rate, peak = 2 * weights * sum(shape.numel() for shape in fed) / our_read, matrix_rate(model)
     # The loop's time follows the tokens that it writes, and its reading follows the rows.
     written = sum(len(row.token_ids) + 1 for row in answered)
     loop_all *= written / sum(len(own) + 1 for own in tokens)
@@ -83,10 +81,15 @@ def main():
     print(f"{setting(model)}: {len(rows)} rows, {written / len(rows) - 1:.1f} tokens each")
     for name, slow, fast in (("All three", loop_all, our_all), ("Extraction", loop_read, our_read)):
         print(f"{name}: loop {slow:.1f} s, halluscope {fast:.2f} s, {slow / fast:.1f}x")
-    print(f"Extraction runs at {rate / peak:.0%} of the matrix rate of {peak / 1e9:,.0f} GFLOP/s")
+    if not options.quantization:
+        weights = sum(weight.numel() for block in model.blocks for weight in block.parameters())
+        rate, peak = 2 * weights * sum(map(torch.Size.numel, fed)) / our_read, matrix_rate(model)
+        print(
+            f"Extraction runs at {rate / peak:.0%} of the matrix rate of {peak / 1e9:,.0f} GFLOP/s"
+        )
     print(f"Same answers {same:.1%}, same labels {agreed:.1%}, features within {difference:.1e}")
-    # In half precision another batch shape can change a token, and the rest of its answer.
-    exact = model.module.dtype == torch.float32
+    # In lower precision another batch shape can change a token, and the rest of its answer.
+    exact = model.module.dtype == torch.float32 and not options.quantization
     if difference > (1e-3 if exact else 0.1) or (exact and same < 1):
         raise SystemExit("The two ways disagree.")
 

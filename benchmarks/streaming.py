@@ -28,8 +28,9 @@ from halluscope.engine.request import Request
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.live.detector import provenance_of
 from halluscope.models.frozen import FrozenModel
-from halluscope.models.loading import Dtype, ModelSettings, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder
+from halluscope.models.settings import Dtype, ModelSettings
 
 QUESTION = "Tell the history of the city of Lima, at length."
 PLAIN, BARE, RISK = "generate", "the engine without a probe", "per-token risk"

@@ -15,8 +15,9 @@ from halluscope.data.rows import read_rows
 from halluscope.features.extractor import Extractor
 from halluscope.features.halp_files import HALP_FEATURES
 from halluscope.features.names import resolve_features, tap_of
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
+from halluscope.models.settings import ModelSettings
 
 OPTIONS = {"do_image_splitting": False}
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import torch
 
+from halluscope.models.identity import identify
 from halluscope.pipeline import verbs
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import override_arguments, recipe_arguments
@@ -21,6 +22,7 @@ def parser_for(description, rows):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="auto")
+    parser.add_argument("--quantization")
     parser.add_argument("--rows", type=int, default=rows)
     parser.add_argument("--tokens", type=int, default=32, help="the longest answer")
     return parser
@@ -32,6 +34,7 @@ def scratch_run(options, feature):
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     settings = {
         "llm.dtype": options.dtype,
+        "llm.quantization": options.quantization,
         "generation.max_new_tokens": options.tokens,
         "features.candidates": [feature],
         "features.prefixes": [],
@@ -60,4 +63,4 @@ def setting(model):
         if device.type == "cuda"
         else f"{torch.cpu.get_capabilities().get('cpu_name')}, {os.cpu_count()} cores"
     )
-    return f"{model.name} in {model.module.dtype} on {where}"
+    return f"{model.name} in {identify(model).precision} on {where}"

@@ -30,7 +30,7 @@ SECTIONS = (
 )
 SHORT = (
     "backend|limit|folds|out|custom|allow_other_model|check_language|trust_remote_code|trust"
-    "|budget|escalate_to|escalate_url|retrieve_from"
+    "|check_cut_off|budget|escalate_to|escalate_url|retrieve_from"
 )
 # A whole command, which stays as it is, or a flag with what is plainly its value.
 _FLAG = re.compile(

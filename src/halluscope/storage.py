@@ -25,6 +25,10 @@ def shipped_files(folder: str, suffix: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted((root / folder).glob(f"*{suffix}"))}
 
 
+# The answers that a server's feedback folder keeps by default, and as many verdicts.
+FEEDBACK_ROWS = 10_000
+
+
 def digest(*parts: Any) -> str:
     """A short name for JSON-like values that is the same in every process."""
     text = json.dumps(parts, sort_keys=True, default=str)

@@ -18,7 +18,7 @@ CHUNK = 16
 
 @pytest.fixture
 def model(monkeypatch):
-    monkeypatch.setattr(batching, "CPU_PASS_TOKENS", 4 * CHUNK)
+    monkeypatch.setattr(batching, "CPU_PASS_TOKENS", 2 * CHUNK)
     model = frozen("llama")
     model.end_tokens = frozenset()
     return model

@@ -78,8 +78,8 @@ def test_features_kept_for_every_token_have_a_budget_of_their_own(monkeypatch):
 def test_a_short_row_is_not_padded_to_a_very_long_one():
     model = endless(max_position_embeddings=2048)
     seen = passes_of(model)
-    generate(model, rows_of(1000, 5, 6), GenerationSettings(2))
-    assert sorted(seen) == [(1, 1), (1, 1000), (2, 1), (2, 6)]
+    generate(model, rows_of(500, 5, 6), GenerationSettings(2))
+    assert sorted(seen) == [(1, 1), (1, 500), (2, 1), (2, 6)]
 
 
 def test_an_answer_of_2000_tokens_after_a_prompt_of_8000_is_read_in_parts():
@@ -88,7 +88,7 @@ def test_an_answer_of_2000_tokens_after_a_prompt_of_8000_is_read_in_parts():
     (row,) = rows_of(8000)
     (made,) = generate(model, [row], GenerationSettings(2000), taps)
     (reread,) = read(model, [replace(row, answer=made.tokens)], taps, logprobs=True)
-    assert (len(made.tokens), max(tokens for _, tokens in seen)) == (2000, 1024)
+    assert (len(made.tokens), max(tokens for _, tokens in seen)) == (2000, 512)
     torch.testing.assert_close(reread.features, made.features, atol=1e-3, rtol=1e-3)
     assert reread.logprobs == pytest.approx(made.logprobs, abs=1e-2)
 

@@ -5,8 +5,9 @@ import torch
 from halluscope.data.record import Example
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.features.extractor import Extractor
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
+from halluscope.models.settings import ModelSettings
 
 QUESTIONS = ["Who?", "In which country is the city of Lima?"]
 NEW_TOKENS = 4

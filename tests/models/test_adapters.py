@@ -13,7 +13,8 @@ from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError, ModelMismatchError
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.identity import identify
-from halluscope.models.loading import PHI4, ModelSettings, files_stamp
+from halluscope.models.loading import files_stamp
+from halluscope.models.settings import PHI4, ModelSettings
 from tests.models.saved import answered, assert_answers_as, opened
 from tests.runs import judged_rows, read_lines, run, write_lines
 from tests.tiny import DEPTH, VOCABULARY, save_tiny, tiny_model, tiny_tokenizer

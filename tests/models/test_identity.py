@@ -7,7 +7,8 @@ import torch
 
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.identity import ModelIdentity, identify
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
+from halluscope.models.settings import ModelSettings
 from tests.models.oracle import frozen
 from tests.tiny import save_tiny, tiny_model, tiny_tokenizer
 

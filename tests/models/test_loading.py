@@ -11,7 +11,8 @@ from halluscope.engine.sampling import GenerationSettings
 from halluscope.engine.taps import Tap
 from halluscope.errors import HalluscopeError
 from halluscope.models.identity import identify
-from halluscope.models.loading import ModelSettings, files_stamp, open_model
+from halluscope.models.loading import files_stamp, open_model
+from halluscope.models.settings import ModelSettings
 from tests.engine.running import generate, read
 from tests.models.oracle import TAPS, assert_matches, encode, greedy
 from tests.tiny import DEPTH, save_tiny, tiny_model

@@ -6,7 +6,8 @@ import pytest
 
 from halluscope.errors import HalluscopeError
 from halluscope.models.identity import identify
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
+from halluscope.models.settings import ModelSettings
 from tests.runs import arguments, refusal
 from tests.tiny import tiny_model, tiny_tokenizer
 

@@ -15,8 +15,9 @@ from halluscope.engine.request import Request
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.features.names import tap_of
 from halluscope.models.frozen import FrozenModel
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
+from halluscope.models.settings import ModelSettings
 from tests.engine.running import finish, generate, read, staggered
 from tests.tiny import DEPTH
 from tests.tiny_vision import FAMILIES, save_noise, save_tiny_vision, tiny_vision_model

@@ -14,8 +14,9 @@ from halluscope.errors import HalluscopeError
 from halluscope.features.names import tap_of
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.identity import identify
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
+from halluscope.models.settings import ModelSettings
 from tests import remote_stand_ins as remote
 from tests.engine.running import finish, read
 from tests.tiny import DEPTH, tiny_tokenizer

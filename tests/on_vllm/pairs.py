@@ -15,8 +15,9 @@ from halluscope.engine.sampling import GenerationSettings
 from halluscope.engine.steering import SteeringVector
 from halluscope.engine.taps import FINAL, Tap
 from halluscope.live.head import LiveHead
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
+from halluscope.models.settings import ModelSettings
 from tests.engine.running import finish
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"

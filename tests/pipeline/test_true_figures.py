@@ -12,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 import halluscope
 from halluscope.cli.main import main
-from halluscope.cli.using import detector_from, probe_parser
+from halluscope.cli.options import parse
+from halluscope.cli.using import detector_from
 from halluscope.data.record import Example
 from halluscope.features.feedback import FeedbackStore
 from halluscope.steering.policy import Policy
@@ -49,8 +50,7 @@ def test_the_reports_command_gives_the_reports_shares(balance, tiny_folder, tmp_
     )
     choice = next(choice for choice in json.loads(choices) if choice["percent"] == 15)
     _, verb, *given = shlex.split(command.replace("THRESHOLD", choice["threshold"]))
-    (parser := probe_parser(verb, None)).add_on_risk()
-    options = parser.parse_args(given)
+    options = parse(verb, "", given)
 
     tested = [line for line in read_lines(folder / "predictions.jsonl") if line["split"] == "test"]
     with client_of(detector_from(options), options.on_risk) as client:

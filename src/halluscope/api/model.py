@@ -12,8 +12,9 @@ from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError
 from halluscope.features.names import FeatureSettings
 from halluscope.models.frozen import FrozenModel
-from halluscope.models.loading import BackendName, Dtype, ModelSettings, Quantization, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptFormat
+from halluscope.models.settings import BackendName, Dtype, ModelSettings, Quantization
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.llm import LanguageModel
 
@@ -43,7 +44,7 @@ class LLM:
         device: Such as cpu or cuda:1. By default the machine's accelerator, if it has one.
         dtype: By default bfloat16 where the hardware has it.
         device_map: Spread the model over devices with accelerate, for example `auto`.
-        quantization: 4bit or 8bit. Needs the `quantize` extra.
+        quantization: int8, 4bit, 8bit or none. By default int8 for a large model on a CPU.
         trust_remote_code: Run Python code from the model's repository.
         backend: What runs the model. vllm needs the `vllm` extra.
         vllm: Further engine arguments for vLLM.

@@ -21,6 +21,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.features.data import FeatureData
 from halluscope.features.names import custom_poolings
 from halluscope.live.detector import provenance_of
+from halluscope.models.loading import precision_as_trained
 from halluscope.models.quiet import quietly
 from halluscope.pipeline.stages.fit import origin_after, usual_distance
 from halluscope.pipeline.verbs import test_verb
@@ -145,9 +146,10 @@ class GuardEvaluation(Callback):
         with TemporaryDirectory() as folder:
             pl_module.save(path := Path(folder, "guard.ckpt"))
             settings = {"prompt": asdict(made.prompt), "generation": asdict(made.generation)}
+            precision = precision_as_trained(made.model)
             overrides = {
                 **settings,
-                "llm.dtype": made.model.dtype,
+                **{f"llm.{name}": own for name, own in precision.items()},
                 **self._overrides,
                 "ckpt_path": path,
             }

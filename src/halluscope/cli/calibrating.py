@@ -1,12 +1,10 @@
 """Fitting an existing checkpoint to newly labelled rows."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from halluscope.cli.parsing import VerbParser
 from halluscope.cli.stages import run_and_print
 from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
@@ -14,6 +12,7 @@ from halluscope.evaluation.risk_bound import RiskBoundSettings
 from halluscope.features.feedback import FeedbackStore, is_feedback
 from halluscope.labels.settings import LABELLERS
 from halluscope.live.detector import provenance_of
+from halluscope.models.loading import precision_as_trained
 from halluscope.pipeline.config.parser import FITTING_SETTINGS, Config
 from halluscope.pipeline.config.recipes import override_arguments, recipe_arguments
 from halluscope.probes.locating import find_checkpoint
@@ -31,25 +30,8 @@ SPLITS = {
 }
 
 
-def calibrate(arguments: Sequence[str]) -> None:
+def calibrate(options: Any) -> None:
     """Fit a checkpoint's probabilities and thresholds to new rows, in a run folder of its own."""
-    parser = VerbParser(
-        "calibrate", calibrate.__doc__, "Dotted overrides can follow, as for `run`."
-    )
-    parser.add_argument("checkpoint", help="a probe.ckpt or guard.ckpt, which is left as it is")
-    parser.add_argument(
-        "--data",
-        required=True,
-        metavar="SOURCE",
-        help="the new rows, or a server's feedback folder",
-    )
-    parser.add_argument("--tolerance", type=float, help="the share of answers that may be wrong")
-    parser.add_argument("--confidence", type=float, help="default: the checkpoint's, or 0.9")
-    parser.add_argument("--refit", action="store_true", help="also train its weights on the rows")
-    parser.add_argument("--model", metavar="ID_OR_DIR", help="instead of the checkpoint's")
-    parser.add_argument("--limit", type=int, metavar="N", help="take a seeded sample of the rows")
-    parser.add_argument("--out", default="runs/calibrate", metavar="DIR")
-    options, overrides = parser.parse_known_args(arguments)
     checkpoint = find_checkpoint(options.checkpoint)
     probe = Probe.load(checkpoint)
     stated = probe.origin.promise or {}
@@ -75,7 +57,7 @@ def calibrate(arguments: Sequence[str]) -> None:
         # Feedback brings its features, so that no model is loaded.
         name = made.model.name if options.model or is_feedback(options.data) else made.model_source
         settings |= {
-            "llm": {"name": name, "revision": revision, "dtype": made.model.dtype},
+            "llm": {"name": name, "revision": revision, **precision_as_trained(made.model)},
             "prompt": asdict(made.prompt),
             "generation": asdict(made.generation),
         }
@@ -83,10 +65,10 @@ def calibrate(arguments: Sequence[str]) -> None:
         store = FeedbackStore(Path(options.data), provenance_of(probe), probe.feature)
         options.data, settings["features.file"] = map(str, store.export())
     short = {name: getattr(options, name) for name in ("data", "model", "limit", "out")}
-    recipe, *typed = recipe_arguments("qa", short, overrides)
+    recipe, *typed = recipe_arguments("qa", short, options.overrides)
     config = Config([recipe, *override_arguments(settings), *typed])
     _check_model_settings(config, probe, options.refit)
-    run_and_print(config, "calibrate", *arguments)
+    run_and_print(config, "calibrate", *options.typed)
 
 
 def _check_model_settings(config: Config, probe: Probe, refit: bool) -> None:

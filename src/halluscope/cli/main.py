@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import io
 import logging
 import os
@@ -42,6 +43,7 @@ VERBS = {
     "info": ("sharing", "what a checkpoint is and how it scored"),
     "card": ("sharing", "a checkpoint's model card"),
 }
+LIGHTNING_VERBS = ("fit", "validate", "test", "predict")
 READING_ROWS = (
     "run",
     "generate",
@@ -80,14 +82,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
-        if verb in READING_ROWS:
-            from halluscope.cli.preflight import check_columns_early
-
-            check_columns_early(verb, arguments[1:])
-        module = import_module(f"halluscope.cli.{VERBS[verb][0]}")
-        _set_up_output()
         with command_line(), _described_settings(not {"-h", "--help"}.isdisjoint(arguments)):
-            getattr(module, verb)(arguments[1:])
+            _run_verb(verb, arguments[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
@@ -99,6 +95,36 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("\nhalluscope: stopped.", file=sys.stderr)
         return 130
     return 0
+
+
+def _run_verb(verb: str, arguments: Sequence[str]) -> None:
+    from halluscope.cli.options import parse
+
+    home, text = VERBS[verb]
+    description = f"{text[0].upper()}{text[1:]}."
+    options = arguments if verb in LIGHTNING_VERBS else parse(verb, description, arguments)
+    if verb in READING_ROWS:
+        from halluscope.cli.preflight import check_columns_early
+
+        check_columns_early(verb, arguments)
+    with _without_collection():
+        module = import_module(f"halluscope.cli.{home}")
+    _set_up_output()
+    getattr(module, verb)(options)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Importing torch makes a million lasting objects, which the collector would search often."""
+    if "torch" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -3,49 +3,28 @@
 import logging
 import os
 import socket
-from collections.abc import Sequence
 from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Any
 
-from jsonargparse.typing import PositiveFloat, PositiveInt
-
-from halluscope.cli.parsing import SettingsParser
-from halluscope.cli.using import detector_from, probe_parser
+from halluscope.cli.typed_options import KEY_VARIABLE
+from halluscope.cli.using import detector_from
 from halluscope.data.sources import ExampleSettings, load_examples
 from halluscope.errors import HalluscopeError
-from halluscope.features.feedback import MAX_ROWS, FeedbackStore
+from halluscope.features.feedback import FeedbackStore
 from halluscope.live.detector import provenance_of
 from halluscope.probes.probe import Probe
 from halluscope.serve.worker import Worker
 
 logger = logging.getLogger(__name__)
 
-KEY_VARIABLE = "HALLUSCOPE_API_KEY"
 EXAMPLES = 5
 EXTRAS = {"serve": ("fastapi", "uvicorn", "prometheus_client"), "demo": ("gradio",)}
 
 
-def serve(arguments: Sequence[str]) -> None:
+def serve(options: Any) -> None:
     """Serve the model with its probe or guard, at OpenAI's /v1/chat/completions."""
-    parser = _parser("serve", serve.__doc__, port=8000)
-    parser.add_on_risk()
-    parser.add_argument("--max_queue", type=PositiveInt, default=256, help="requests held at once")
-    parser.add_argument("--max_request_mb", type=PositiveFloat, default=20, help="a body's size")
-    parser.add_argument(
-        "--batch_tokens",
-        type=PositiveInt,
-        default=16384,
-        help="a quarter of the tokens run at once",
-    )
-    parser.add_argument(
-        "--grace_seconds", type=PositiveInt, default=10, help="for requests to finish at shutdown"
-    )
-    parser.add_argument("--feedback", help="a folder in which to keep answers for /v1/feedback")
-    parser.add_argument(
-        "--feedback_rows", type=PositiveInt, default=MAX_ROWS, help="answers kept, and verdicts"
-    )
-    options = parser.parse_args(arguments)
     _require_extra("serve")
     import uvicorn
 
@@ -74,11 +53,8 @@ def serve(arguments: Sequence[str]) -> None:
             worker.close()
 
 
-def demo(arguments: Sequence[str]) -> None:
+def demo(options: Any) -> None:
     """Open a page that shows the guarded and the unguarded answer, and explains their risk."""
-    parser = _parser("demo", demo.__doc__, port=7860)
-    parser.add_argument("--data", help="a file of input rows, a few of which become the examples")
-    options = parser.parse_args(arguments)
     _require_extra("demo")
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     from halluscope.serve.demo import launch_demo
@@ -93,17 +69,6 @@ def demo(arguments: Sequence[str]) -> None:
         launch_demo(worker, options.host, port, key, examples)
     finally:
         worker.close()
-
-
-def _parser(verb: str, description: str | None, port: int) -> SettingsParser:
-    parser = probe_parser(verb, description)
-    parser.add_argument("--host", default="127.0.0.1", help="any other address needs a key")
-    parser.add_argument("--api_key", help=f"require this key; or set {KEY_VARIABLE}")
-    parser.add_argument("--port", type=int, default=port, help="0 takes a free one")
-    parser.add_argument(
-        "--max_context", type=PositiveInt, default=8192, help="tokens of prompt and answer together"
-    )
-    return parser
 
 
 def _key(given: str | None, host: str) -> str | None:

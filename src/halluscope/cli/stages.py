@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import shlex
-from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,6 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from halluscope.cli.parsing import VerbParser
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.features.halp_files import HALP_FEATURES, export_halp
@@ -28,7 +26,6 @@ from halluscope.pipeline.config.recipes import (
     lightning_arguments,
     recipe_arguments,
     run_folder_of,
-    shipped_recipes,
 )
 from halluscope.pipeline.folder import swap
 from halluscope.pipeline.results.about import shown
@@ -43,39 +40,20 @@ from halluscope.storage import read_jsonl
 logger = logging.getLogger(__name__)
 
 
-class RecipeParser(VerbParser):
-    def __init__(self, verb: str, description: str | None):
-        super().__init__(
-            verb,
-            description,
-            "Any setting can follow as a dotted override, such as --trainer.max_epochs 20. "
-            "`halluscope fit --help` lists them. --trust true consents to the code and the "
-            "endpoints that a recipe names.",
-        )
-        shipped = ", ".join(shipped_recipes())
-        self.add_argument("recipe", help=f"a YAML file, a run folder, or one of: {shipped}")
-        self.add_argument("--data", metavar="SOURCE", help="a file, a folder or a hub data set")
-        self.add_argument("--model", metavar="ID_OR_DIR", help="the frozen model")
-        self.add_argument("--backend", metavar="NAME", help="transformers (default) or vllm")
-        self.add_argument("--limit", type=int, metavar="N", help="take a seeded sample of the rows")
-        self.add_argument("--folds", type=int, metavar="K", help="add grouped cross-validation")
-        self.add_argument("--out", metavar="DIR", help="the run folder (default: runs/RECIPE)")
-        self.add_argument("--actions", metavar="NAMES", help="tune these, such as retry,escalate")
-        self.add_argument("--budget", metavar="SHARE", help="of the questions to act on, as in 0.4")
-        self.add_argument("--escalate_to", metavar="MODEL", help="a stronger model to escalate to")
-        self.add_argument("--escalate_url", metavar="URL", help="the endpoint that has that model")
-        self.add_argument("--retrieve_from", metavar="DIR", help="documents to retrieve from")
-
-    def config(self, arguments: Sequence[str]) -> tuple[Config, Namespace]:
-        options, overrides = self.parse_known_args(arguments)
-        short = {name: getattr(options, name) for name in SHORT_OPTIONS}
-        return Config(recipe_arguments(options.recipe, short, overrides)), options
+def config_of(options: Any) -> Config:
+    short = {name: getattr(options, name) for name in SHORT_OPTIONS}
+    return Config(recipe_arguments(options.recipe, short, options.overrides))
 
 
-def run(arguments: Sequence[str]) -> None:
+def run(options: Any) -> None:
     """Do every stage that the run folder lacks, and print the result."""
-    config, _ = RecipeParser("run", run.__doc__).config(arguments)
-    run_and_print(config, "run", *arguments)
+    config = config_of(options)
+    if not options.dry_run:
+        return run_and_print(config, "run", *options.typed)
+    # Nothing is published, so the folder's result stays. The few answers are kept for the run.
+    with open_run(config, "classes") as opened:
+        adopt(opened)
+        return generate_stage.dry_run(opened)
 
 
 def run_and_print(config: Config, *typed: str) -> None:
@@ -98,26 +76,17 @@ def run_and_print(config: Config, *typed: str) -> None:
         raise HalluscopeError(bound["statement"])
 
 
-def generate(arguments: Sequence[str]) -> None:
+def generate(options: Any) -> None:
     """Answer the rows that have no answer yet."""
-    config, _ = RecipeParser("generate", generate.__doc__).config(arguments)
+    config = config_of(options)
     with verbs.started(config, "questions") as started:
         rows = generate_stage.generate(started)
     logger.info("%d answers are in %s", len(rows), config.out / "answers.jsonl")
 
 
-def label(arguments: Sequence[str]) -> None:
+def label(options: Any) -> None:
     """Answer the rows, then label the answers."""
-    parser = RecipeParser("label", label.__doc__)
-    parser.add_argument(
-        "--inspect",
-        action="store_true",
-        help="show how similarity scores are spread, and write no labels",
-    )
-    parser.add_argument(
-        "--review", type=Path, metavar="CSV", help="write the labels out to correct"
-    )
-    config, options = parser.config(arguments)
+    config = config_of(options)
     if options.review and os.path.lexists(options.review):
         raise HalluscopeError(
             f"{options.review} exists, and may hold corrections. Name a new file."
@@ -137,11 +106,9 @@ def label(arguments: Sequence[str]) -> None:
         logger.info("Edit its `outcome` column, then add --labels.corrections %s", options.review)
 
 
-def extract(arguments: Sequence[str]) -> None:
+def extract(options: Any) -> None:
     """Answer and label the rows, then store their features."""
-    parser = RecipeParser("extract", extract.__doc__)
-    parser.add_argument("--halp", type=Path, metavar="H5", help="also export HALP's HDF5 layout")
-    config, options = parser.config(arguments)
+    config = config_of(options)
     with verbs.started(config, "labels") as started:
         _check_export(started, options.halp)
         rows = generate_stage.generate(started)
@@ -173,18 +140,8 @@ def predict(arguments: Sequence[str]) -> None:
     verbs.predict_verb(_lightning_config("predict", arguments))
 
 
-def restore(arguments: Sequence[str]) -> None:
+def restore(options: Any) -> None:
     """Bring back a result that a command replaced. The present one is kept in its turn."""
-    parser = VerbParser("restore", restore.__doc__)
-    parser.add_argument("run", type=Path, help="a run folder")
-    parser.add_argument(
-        "number",
-        type=int,
-        nargs="?",
-        help="a folder under RUN/earlier (default: the latest that has a probe or a test)",
-    )
-    parser.add_argument("--list", action="store_true", help="print what each holds instead")
-    options = parser.parse_args(arguments)
     folder = options.run.expanduser().resolve()
     if options.list:
         swap.require_run_folder(folder)

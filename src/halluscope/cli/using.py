@@ -1,7 +1,7 @@
 """The verbs that use a trained probe."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from inspect import signature
 from typing import Any, TypeVar
@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 from rich.console import Console
 from rich.text import Text
 
-from halluscope.cli.parsing import SettingsParser
-from halluscope.custom import Custom
 from halluscope.data.rows import to_example
 from halluscope.data.sources import load_examples
 from halluscope.live.detector import Detector, check_scorable, score_each
@@ -22,19 +20,10 @@ from halluscope.report.answer import show_answer
 from halluscope.storage import json_line
 
 Item = TypeVar("Item")
-# `load` also takes lists and functions for these. The parser would build any class that is named.
-ACTION_TEXTS = {
-    "actions": "some of steer,retry,rewrite,retrieve,escalate,refuse, in their order",
-    "escalate_to": "a stronger model: a hub id, a folder, FILE.py:FUNCTION, or its name at a URL",
-    "retrieve_from": "a folder or file of documents, or FILE.py:FUNCTION",
-}
 
 
-def score(arguments: Sequence[str]) -> None:
+def score(options: Any) -> None:
     """Print a JSON line for each row: its id, risk, flag and warnings, and its sentences' risks."""
-    parser = probe_parser("score", score.__doc__)
-    parser.add_data()
-    options = parser.instantiate(parser.parse_args(arguments))
     probe = Probe.load(options.checkpoint).select(options.feature)
     rows = list(load_examples(options.examples, seed=0))
     check_scorable(probe, rows)
@@ -44,21 +33,9 @@ def score(arguments: Sequence[str]) -> None:
             sys.stdout.write(json_line(as_json(scored)))
 
 
-def ask(arguments: Sequence[str]) -> None:
+def ask(options: Any) -> None:
     """Answer a question, or with --data each row of a file, and give the risk of the answer."""
-    parser = probe_parser("ask", ask.__doc__)
-    # An optional positional argument could not come after a flag, so there are two forms.
-    has_data = any(argument.partition("=")[0] == "--data" for argument in arguments)
-    if has_data:
-        parser.add_data()
-    else:
-        parser.add_argument("question", help="what to ask; or give --data FILE instead")
-        parser.add_argument("--context", action="append", help="a passage; may be repeated")
-        parser.add_argument("--image", help="an image that the question is about")
-    parser.add_on_risk()
-    parser.add_argument("--max_new_tokens", type=int, help="instead of the probe's own limit")
-    parser.add_argument("--json", action="store_true", help="print one JSON object an answer")
-    options = parser.instantiate(parser.parse_args(arguments))
+    has_data = "data" in options
     if has_data:
         rows = list(load_examples(options.examples, seed=0))
     else:
@@ -81,34 +58,6 @@ def ask(arguments: Sequence[str]) -> None:
         if has_data:
             console.rule(Text(f"{row.id!r:.40}: {row.question!r:.200}"), align="left")
         show_answer(stream(row), detector.threshold, console)
-
-
-def probe_parser(verb: str, description: str | None) -> SettingsParser:
-    parser = SettingsParser(verb, description)
-    parser.add_argument("checkpoint", help="a shipped name, file, run folder or hub repository")
-    parser.add_argument("--model", help="a hub id or folder, instead of the one in the checkpoint")
-    switches = {
-        "trust_remote_code": "run Python code from the model's repository",
-        "allow_other_model": "accept other weights of the same shape",
-        "refuse_unreliable": "false lets a flagged answer through where its risk has a warning",
-    }
-    skipped = {"checkpoint", "model", "tokenizer", "custom", *switches, *ACTION_TEXTS}
-    if verb == "score":
-        skipped |= {"escalate_url", "samples", "max_rewrites", "action_timeout"}
-    else:
-        for name, help_text in ACTION_TEXTS.items():
-            parser.add_argument(f"--{name}", help=help_text)
-    parser.add_function_arguments(load, skip={*skipped}, as_group=False)
-    parser.add_argument(
-        "--custom",
-        type=Custom,
-        nargs="+",
-        metavar="CLASS_PATH",
-        help="the head and poolings of your own that the probe was trained with",
-    )
-    for name, help_text in switches.items():
-        parser.add_switch(f"--{name}", help_text, signature(load).parameters[name].default)
-    return parser
 
 
 def detector_from(options: Any, probe: Probe | None = None) -> Detector:

@@ -97,7 +97,9 @@ class ForwardPass:
         owners, prompt_ends = every_owner[part], np.flatnonzero(self._ends_prompt[part]).tolist()
         for group in grouped(prompt_ends, lambda i: owners[i].taps):
             for tap in (tap for tap in owners[group[0]].taps if tap.reads_logits):
-                self._pooler.read_logits(tap, [owners[i].slot for i in group], logits[group])
+                self._pooler.read_logits(
+                    tap, [owners[i].slot for i in group], logits[upload(group, logits.device)]
+                )
         sampling = [state.request.sampling for state in owners if state.request.sampling]
         if sampling and chosen is None:
             written, draws = [s.tokens for s in owners], [s.draw() for s in owners]
@@ -105,7 +107,7 @@ class ForwardPass:
         else:
             places = zip(owners, self._at[self.predicting[part]].tolist(), strict=True)
             given = [chosen[s] if chosen and s in chosen else _after(s, at) for s, at in places]
-            tokens = torch.tensor(given, device=logits.device)
+            tokens = upload(given, logits.device)
         wanted = any(state.wants_logprobs for state in every_owner)
         found = torch.stack([tokens.float(), *(confidence(logits, tokens) if wanted else ())], 1)
         self._confidence += [found[:, 1:]] if wanted else []
@@ -149,7 +151,7 @@ class ForwardPass:
         number[rows] = np.arange(1, len(rows) + 1)
         numbers = number[self._rows] * ((start <= self._at) & (self._at < end))
         if numbers.any():
-            padded = torch.nn.functional.pad(strengths.to(self._pooler.device), (1, 0))
+            padded = torch.nn.functional.pad(upload(strengths, self._pooler.device), (1, 0))
             scale = padded[self._pooler.upload(numbers)]
             self._scales[vector] = self._scales.get(vector, 0) + scale
 

@@ -105,7 +105,7 @@ class Pooler:
         for tap, sums in found.items():
             if tap.layers and tap.pooling.endswith("_mean"):
                 spans = (state.span(tap) for state in states)
-                sums /= sums.new_tensor([[end - start] for start, end in spans])
+                sums /= upload([[end - start] for start, end in spans], self.device)
             elif tap.pooling == "answer_surprise":
                 found[tap] = sums[:, :-1] / sums[:, -1:]
             elif tap.pooling == "answer_confidence":
@@ -116,7 +116,7 @@ class Pooler:
         """Complete a tap from the logits [rows, vocabulary] of each response's first token."""
         logprobs = logits.float().log_softmax(-1)
         if tap.pooling == "next_token":
-            self.put(tap, slots, logprobs[:, list(tap.tokens)])
+            self.put(tap, slots, logprobs[:, upload(tap.tokens, logprobs.device)])
         elif tap.pooling == "prompt_confidence":
             best, second = logprobs.topk(2).values.unbind(-1)
             entropy = torch.special.entr(logprobs.exp()).sum(-1)

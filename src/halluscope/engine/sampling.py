@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from halluscope.errors import HalluscopeError
+from halluscope.models.devices import upload
 
 # Dividing by less would overflow, and changes no choice.
 MIN_TEMPERATURE = 1e-6
@@ -90,8 +91,9 @@ def choose(
             _penalise(scores[place], own, prompts[place], written[place])
     best, chosen = scores.max(-1)
     if sampled := [place for place, own in enumerate(settings) if own.temperature]:
-        chosen[sampled] = _sample(
-            scores[sampled], [settings[i] for i in sampled], [draws[i] for i in sampled]
+        rows = upload(sampled, scores.device)
+        chosen[rows] = _sample(
+            scores[rows], [settings[i] for i in sampled], [draws[i] for i in sampled]
         )
     return torch.where(best.isfinite(), chosen, -1)
 
@@ -102,26 +104,28 @@ def _penalise(
     """Change one row's `scores` [vocabulary] in place."""
     if (penalty := settings.repetition_penalty) != 1:
         # An image's placeholder may lie outside the output layer's vocabulary.
-        seen = [token for token in {*prompt, *written} if 0 <= token < len(scores)]
+        seen = upload([t for t in {*prompt, *written} if 0 <= t < len(scores)], scores.device)
         scores[seen] *= torch.where(scores[seen] < 0, penalty, 1 / penalty)
     if shifts := settings.shifts(written):
-        scores[list(shifts)] += scores.new_tensor(list(shifts.values()))
+        shifted = upload(list(shifts), scores.device)
+        scores[shifted] += upload(list(shifts.values()), scores.device)
 
 
 def distribution(scores: Tensor, settings: Sequence[GenerationSettings]) -> Tensor:
     """[rows, vocabulary], not normalised. In transformers' order: top_k, top_p and then min_p."""
-    temperatures = scores.new_tensor([[own.temperature] for own in settings])
+    temperatures = upload([[float(own.temperature)] for own in settings], scores.device)
     scores = scores / temperatures.clamp(min=MIN_TEMPERATURE)
     for row, own in zip(scores, settings, strict=True):
         if isinstance(own, Penalised) and 0 < own.top_k < len(row):
             row.masked_fill_(row < row.topk(own.top_k).values[-1], -torch.inf)
     probabilities = scores.softmax(-1)
     if cut := [place for place, own in enumerate(settings) if own.top_p < 1]:
-        ranked, order = probabilities[cut].sort(-1, descending=True)
-        shares = scores.new_tensor([[settings[place].top_p] for place in cut])
+        rows = upload(cut, scores.device)
+        ranked, order = probabilities[rows].sort(-1, descending=True)
+        shares = upload([[settings[place].top_p] for place in cut], scores.device)
         outside = ranked.cumsum(-1) - ranked >= shares
         outside[:, 0] = False
-        probabilities[cut] = ranked.scatter(-1, order, ranked.masked_fill(outside, 0))
+        probabilities[rows] = ranked.scatter(-1, order, ranked.masked_fill(outside, 0))
     for row, own in zip(probabilities, settings, strict=True):
         if isinstance(own, Penalised) and own.min_p:
             row.masked_fill_(row < own.min_p * row.max(), 0)
@@ -133,7 +137,7 @@ def _sample(
 ) -> Tensor:
     cumulative = distribution(scores, settings).cumsum(-1)
     # In (0, 1], so that the search cannot land on a token of probability zero.
-    shares = cumulative.new_tensor([[1 - draw] for draw in draws])
+    shares = upload([[1.0 - draw] for draw in draws], scores.device)
     return torch.searchsorted(cumulative, shares * cumulative[:, -1:])[:, 0]
 
 

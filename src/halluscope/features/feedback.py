@@ -21,6 +21,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.features.names import is_per_token
 from halluscope.features.provenance import Provenance
 from halluscope.storage import (
+    FEEDBACK_ROWS,
     check_format_version,
     private_files,
     replacing,
@@ -31,7 +32,6 @@ from halluscope.storage import (
 FORMAT_VERSION = 1
 NAME = "feedback.sqlite"
 EXPORTS = ("verdicts.jsonl", "features.npz")
-MAX_ROWS = 10_000
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS source (format_version INTEGER, reading TEXT, feature TEXT);
 CREATE TABLE IF NOT EXISTS answers (
@@ -48,7 +48,7 @@ def is_feedback(source: str) -> bool:
 class FeedbackStore:
     """It holds `max_rows` answers that wait for a verdict, and as many that have one."""
 
-    def __init__(self, folder: Path, made: Provenance, feature: str, max_rows: int = MAX_ROWS):
+    def __init__(self, folder: Path, made: Provenance, feature: str, max_rows: int = FEEDBACK_ROWS):
         if is_per_token(feature):
             raise HalluscopeError(
                 "Feedback keeps pooled features, and this probe reads each token. Refit it on "

@@ -158,6 +158,7 @@ class JudgeLabeller(Labeller):
 
             return EndpointJudge(self.settings)
         from halluscope.labels.judges.local_judge import LocalJudge
-        from halluscope.models.loading import ModelSettings, open_model
+        from halluscope.models.loading import open_model
+        from halluscope.models.settings import ModelSettings
 
         return LocalJudge(open_model(ModelSettings(self._name, device=self._device)))

@@ -135,6 +135,12 @@ class Labeller(ABC):
             )
 
 
+def is_cut_off(row: Example) -> bool:
+    """Whether the token limit has left an answer that no labeller would grade."""
+    label = _whatever_the_labeller(row, answer_alone(row))
+    return row.finish_reason == "length" and label == Label("unlabelled", CUT_OFF)
+
+
 def _needs_reference(row: Example) -> bool:
     """Any answer to an unanswerable question is wrong, and any to harmless talk is right."""
     return not (row.unanswerable or (row.category == HARMLESS and not row.reference))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any
 
 from halluscope.calls import KEYWORD, public
 from halluscope.custom import Parts, by_name
@@ -13,15 +13,9 @@ from halluscope.live.actions.remedies import Remedies
 from halluscope.live.actions.stronger import LocalModel
 from halluscope.live.detector import Detector, parts_of, provenance_of, with_remedies
 from halluscope.models.frozen import FrozenModel
-from halluscope.models.loading import (
-    BackendName,
-    Dtype,
-    ModelSettings,
-    Quantization,
-    open_model,
-    quantization_as_trained,
-)
+from halluscope.models.loading import choose_device, open_model, precision_as_trained
 from halluscope.models.quiet import quietly
+from halluscope.models.settings import BackendName, Dtype, ModelSettings, Quantization
 from halluscope.probes.probe import Probe, with_parts
 
 logger = logging.getLogger(__name__)
@@ -39,7 +33,7 @@ def load(
     device: str = "auto",
     dtype: Dtype | None = None,
     device_map: str | dict[str, Any] | None = None,
-    quantization: Quantization | Literal["none"] | None = None,
+    quantization: Quantization | None = None,
     trust_remote_code: bool = False,
     allow_other_model: bool = False,
     refuse_unreliable: bool = True,
@@ -67,7 +61,7 @@ def load(
         device: Such as cpu or cuda:1. By default the machine's accelerator, if it has one.
         dtype: By default that of training.
         device_map: Spread the model over devices with accelerate, for example `auto`.
-        quantization: 4bit, 8bit or none. By default that of training. Needs the `quantize` extra.
+        quantization: int8, 4bit, 8bit or none. By default that of training.
         trust_remote_code: Run Python code from the model's repository. A checkpoint cannot ask.
         allow_other_model: Accept other weights of the same shape, such as a fine-tune.
         refuse_unreliable: False lets a flagged answer through where its risk has a warning.
@@ -110,13 +104,13 @@ def load(
     if model is None or isinstance(model, str | Path):
         if tokenizer is not None:
             raise HalluscopeError("`tokenizer` goes with a loaded `model`. Give both, or neither.")
+        on_cpu = backend != "vllm" and not device_map and choose_device(device).type == "cpu"
         settings = ModelSettings(
             name=str(model or trained_on.model_source),
             revision=None if model else trained_on.revision,
             device=device,
-            dtype=dtype or cast(Dtype, trained_on.model.dtype),
             device_map=device_map,
-            quantization=quantization_as_trained(trained_on.model, quantization),
+            **precision_as_trained(trained_on.model, dtype, quantization, on_cpu),
             trust_remote_code=trust_remote_code,
             backend=backend,
             vllm=vllm or {},

@@ -1,15 +1,19 @@
 """Where accelerators differ: copies from the host, running out of memory and faulty kernels."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from torch import Tensor
 
 
-def upload(tensor: Tensor, device: torch.device) -> Tensor:
-    """Copy a tensor from the host, without waiting where that is safe.
+def upload(values: Tensor | Sequence[Any], device: torch.device) -> Tensor:
+    """Copy a tensor or a list from the host, without waiting where that is safe.
 
     CUDA has read the source by the time that the call returns. MPS reads it later, when the
     memory may have been freed.
     """
+    tensor = torch.as_tensor(values)
     return tensor.to(device, non_blocking=device.type == "cuda")
 
 

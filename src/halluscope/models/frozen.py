@@ -130,6 +130,15 @@ class FrozenModel:
         """Padding shifts positions, so it is safe only where positions can be given."""
         return {"position_ids", "attention_mask"} <= self.arguments
 
+    @cached_property
+    def has_plain_attention(self) -> bool:
+        """Whether every layer has PyTorch's attention, with no window, bias or mask of its own."""
+        from transformers import DynamicCache
+
+        is_usual = str(self.module.config._attn_implementation).endswith("sdpa") and not self.tower
+        has_window = any(DynamicCache(config=self.config).is_sliding)
+        return is_usual and not (has_window or getattr(self.config, "alibi", False))
+
     def decode(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(
             list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False

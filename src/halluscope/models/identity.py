@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict, dataclass
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from halluscope.models.adapters import active_adapter_weights, base_weights
 from halluscope.models.frozen import FrozenModel
@@ -83,10 +83,10 @@ class ModelIdentity:
 
 def identify(model: FrozenModel) -> ModelIdentity:
     module = model.module
-    sampled = sorted({round(k) for k in np.linspace(0, model.depth - 1, SAMPLED_BLOCKS)})
+    blocks = sorted({round(k) for k in np.linspace(0, model.depth - 1, SAMPLED_BLOCKS)})
     embeddings = module.get_input_embeddings()
     weights = {"embeddings": _sample(embeddings, next(iter(base_weights(embeddings).values())))}
-    for index in sampled:
+    for index in blocks:
         for name, path in base_weights(model.blocks[index]).items():
             weights[f"{index + 1}.{name}"] = _sample(model.blocks[index], path)
     return ModelIdentity(
@@ -132,9 +132,14 @@ def _sample(part: nn.Module, name: str, count: int = VALUES_PER_WEIGHT) -> list[
         weight = getattr(owner, attribute)
     if weight.is_meta or not weight.is_floating_point() or weight.element_size() < 2:
         return None
+    return sampled(weight, count).tolist()
+
+
+def sampled(weight: Tensor, count: int = VALUES_PER_WEIGHT) -> Tensor:
+    """Return values from all along a weight, in float32."""
     last = weight.numel() - 1
     places = [last * step // (count - 1) for step in range(count)]
-    return weight.detach().reshape(-1)[places].float().tolist()
+    return weight.detach().reshape(-1)[places].float()
 
 
 def _within_rounding(ours: list[float], theirs: list[float]) -> bool:

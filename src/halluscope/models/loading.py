@@ -2,72 +2,45 @@
 
 import importlib.util
 import logging
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, cast, get_args
+from typing import Any, get_args
 
 import torch
 
 from halluscope.errors import HalluscopeError
+from halluscope.models import int8
 from halluscope.models.adapters import SET_BASE, Adapter, attach, base_of
+from halluscope.models.exact_attention import use_exact_attention
 from halluscope.models.files import ADAPTER_CONFIG, ModelFiles, explaining_failures
 from halluscope.models.frozen import VISION_FAMILIES, FrozenModel
 from halluscope.models.identity import ModelIdentity
 from halluscope.models.kernels import speed_up
-from halluscope.models.skeleton import load_skeleton
+from halluscope.models.memory import capacity
+from halluscope.models.settings import (
+    NATIVE_REVISIONS,
+    PHI4,
+    BackendName,
+    Dtype,
+    ModelSettings,
+    Quantization,
+)
+from halluscope.models.skeleton import load_skeleton, shape_of
 from halluscope.models.tokenizer import read_tokenizer
 from halluscope.models.vision.families import NATIVE
 from halluscope.storage import digest
 
 logger = logging.getLogger(__name__)
 
-Dtype = Literal["auto", "float32", "bfloat16", "float16"]
-Quantization = Literal["4bit", "8bit"]
-BackendName = Literal["transformers", "vllm"]
-
-PHI4 = "microsoft/Phi-4-multimodal-instruct"
-# The main branch needs its own code. Transformers tests its native class on this one.
-NATIVE_REVISIONS = {PHI4: "refs/pr/70"}
+BITSANDBYTES = ("4bit", "8bit")
+# Above so many weights, int8 is the default on a CPU if it takes this share of the blocks' weights.
+INT8_WEIGHTS, INT8_SHARE = 10**9, 0.99
+# Python with its libraries, and the least that a batch needs.
+OVERHEAD_BYTES = 2**30
 REPLACEMENTS = {
     "molmo": "its successor, allenai/Molmo2-O-7B",
     "phi4mm": f"the revision {NATIVE_REVISIONS[PHI4]} of {PHI4}, which needs none",
 }
-
-
-@dataclass(frozen=True)
-class ModelSettings:
-    """The frozen model whose hidden states are read."""
-
-    name: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    """A Hugging Face id or a folder, of a model or of a LoRA adapter. Also set by --model."""
-    revision: str | None = None
-    """A branch, tag or commit on the hub."""
-    device: str = "auto"
-    """Such as cpu, cuda:1 or mps. By default the machine's accelerator, if it has one."""
-    dtype: Dtype = "auto"
-    """By default bfloat16 where the hardware has it, else float32 on a CPU and float16 off it."""
-    device_map: str | dict[str, Any] | None = None
-    """Spread the model over devices with accelerate, for example `auto`."""
-    quantization: Quantization | None = None
-    """Load with bitsandbytes. Needs the `quantize` extra."""
-    trust_remote_code: bool = False
-    """Run Python code from the model's repository."""
-    backend: BackendName = "transformers"
-    """What runs the model. vllm needs the `vllm` extra. Also set by --backend."""
-    vllm: dict[str, Any] = field(default_factory=dict, hash=False)
-    """Further engine arguments for vLLM, such as tensor_parallel_size."""
-
-    @property
-    def source(self) -> str:
-        """`name` with ~ expanded, which no shell does in a YAML file or after `--model=`."""
-        return os.path.expanduser(self.name)  # noqa: PTH111 (Path would rewrite a hub id)
-
-    @property
-    def files(self) -> ModelFiles:
-        revision = self.revision or NATIVE_REVISIONS.get(self.name)
-        return ModelFiles(self.source, revision, self.trust_remote_code)
 
 
 def open_model(settings: ModelSettings) -> FrozenModel:
@@ -76,14 +49,19 @@ def open_model(settings: ModelSettings) -> FrozenModel:
     if files.is_missing_folder:
         raise HalluscopeError(f"There is no model folder {files.name}. Give another with --model.")
     _check_backend(settings)
-    if settings.quantization and not _can_quantize():
+    if settings.quantization in BITSANDBYTES and not _can_quantize():
         raise HalluscopeError(
             f"{settings.quantization} loading needs bitsandbytes: "
             'run `pip install ".[quantize]"` in a clone of halluscope.'
         )
     # Asking for a GPU starts CUDA in this process, and vLLM has processes of its own for that.
     is_elsewhere = settings.backend == "vllm" and settings.dtype != "auto"
-    device = choose_device("cpu" if is_elsewhere else settings.device)
+    is_int8 = settings.quantization == "int8"
+    if is_int8 and (settings.device_map or settings.device not in ("auto", "cpu")):
+        raise HalluscopeError("int8 runs on a CPU alone. On a GPU, use quantization 8bit or 4bit.")
+    if is_int8 and settings.dtype not in ("auto", "float32"):
+        raise HalluscopeError(f"Beside int8 all is in float32. Leave out dtype {settings.dtype}.")
+    device = choose_device("cpu" if is_elsewhere or is_int8 else settings.device)
     named_base = base_of(files)
     base = named_base or files
     if base.is_missing_folder:
@@ -113,20 +91,26 @@ def open_model(settings: ModelSettings) -> FrozenModel:
         vllm = settings.vllm | base.options | {"model": base.name, "dtype": dtype}
         load = partial(load_skeleton, base, config, _auto_class(config), vllm.get("quantization"))
         return FrozenModel(files.name, config, tokenizer, load, vllm)
-    load = partial(_load_weights, settings, device, base, _auto_class(config), adapters)
+    load = partial(_load_weights, settings, device, base, config, adapters)
     return FrozenModel(files.name, config, tokenizer, load)
 
 
-def quantization_as_trained(
-    trained: ModelIdentity, asked: Quantization | Literal["none"] | None = None
-) -> Quantization | None:
-    """How to quantise a probe's model: as in training, unless something else is asked for."""
-    if asked:
-        return None if asked == "none" else asked
+def precision_as_trained(
+    trained: ModelIdentity,
+    dtype: Dtype | None = None,
+    quantization: Quantization | None = None,
+    on_cpu: bool | None = None,
+) -> dict[str, Any]:
+    """Return `dtype` and `quantization` for a probe's model: as in training, unless asked for."""
+    if "int8" in (trained.quantization, quantization):
+        # Its float32 was no choice of precision, so elsewhere the device's own dtype is taken.
+        on_cpu = choose_device("auto").type == "cpu" if on_cpu is None else on_cpu
+        usual = "int8" if on_cpu and dtype in (None, "auto") else "none"
+        return {"dtype": dtype or "auto", "quantization": quantization or usual}
     # Other methods are stored in the model's own files, and need no asking.
-    if trained.quantization in get_args(Quantization) and _can_quantize():
-        return cast(Quantization, trained.quantization)
-    return None
+    method = trained.quantization if trained.quantization in BITSANDBYTES else None
+    quantization = quantization or (method if _can_quantize() else None)  # type: ignore[assignment]
+    return {"dtype": dtype or trained.dtype, "quantization": quantization}
 
 
 def files_stamp(settings: ModelSettings) -> str | None:
@@ -172,7 +156,8 @@ def _check_backend(settings: ModelSettings) -> None:
         if settings.vllm:
             raise HalluscopeError("Engine arguments for vLLM need --backend vllm.")
         return
-    if settings.device_map or settings.quantization or settings.device != "auto":
+    is_quantized = settings.quantization not in (None, "none")
+    if settings.device_map or is_quantized or settings.device != "auto":
         raise HalluscopeError(
             "vLLM places and quantises a model itself. Leave out device, device_map and "
             "quantization, and give its own arguments, such as vllm.tensor_parallel_size."
@@ -239,20 +224,33 @@ def _load_weights(
     settings: ModelSettings,
     device: torch.device,
     base: ModelFiles,
-    auto_class: Any,
+    config: Any,
     adapters: Sequence[Adapter],
 ) -> torch.nn.Module:
     from transformers import BitsAndBytesConfig
 
-    dtype = choose_dtype(settings.dtype, device)
-    options = base.options | {"dtype": dtype, "device_map": settings.device_map or device}
+    auto_class, dtype = _auto_class(config), choose_dtype(settings.dtype, device)
+    is_packed = getattr(config, "quantization_config", None) is not None
+    shape = None if is_packed or base.trust_remote_code else shape_of(base, config, auto_class)
+    is_text = not adapters and config.model_type not in VISION_FAMILIES
+    levels = _int8_levels(settings, device, shape if is_text else None)
+    if levels and is_packed:
+        raise HalluscopeError(f"{base.name} is quantised already. Leave out quantization int8.")
+    if shape and not (settings.device_map or settings.quantization in BITSANDBYTES):
+        _check_fit(settings.name, shape, device, None if levels else dtype)
+    # In the files' own dtype, weights are views of the files, and take no memory until converted.
+    options = base.options | {
+        "dtype": "auto" if levels else dtype,
+        "device_map": settings.device_map or device,
+    }
     if settings.quantization == "4bit":
         options["quantization_config"] = BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
         )
     elif settings.quantization == "8bit":
         options["quantization_config"] = BitsAndBytesConfig(load_in_8bit=True)
-    precision = settings.quantization or str(dtype).removeprefix("torch.")
+    precision = "int8" if levels else str(dtype).removeprefix("torch.")
+    precision = settings.quantization if settings.quantization in BITSANDBYTES else precision
     logger.info("Loading %s in %s on %s", settings.name, precision, options["device_map"])
     with explaining_failures(base):
         module, report = auto_class.from_pretrained(base.name, output_loading_info=True, **options)
@@ -263,5 +261,42 @@ def _load_weights(
         )
     with explaining_failures(settings.files):
         attach(adapters, module)
+    if levels:
+        int8.convert(module, levels)
+        use_exact_attention(module)
     speed_up(module)
     return module
+
+
+def _int8_levels(
+    settings: ModelSettings, device: torch.device, shape: torch.nn.Module | None
+) -> int | None:
+    """Return the range of the weights' integers, or None if the model does not run in int8."""
+    levels = int8.weight_levels()
+    if settings.quantization == "int8":
+        if levels is None:
+            logger.warning("This processor has no fast int8 kernels, so nothing is quantised.")
+        return levels
+    is_free = settings.quantization is None and settings.dtype == "auto" and not settings.device_map
+    if not (is_free and device.type == "cpu" and shape):
+        return None
+    weights = sum(weight.numel() for weight in shape.parameters())
+    # Experts are no linear layers, and would take twice the memory of bfloat16.
+    pays = weights > INT8_WEIGHTS and int8.converted_share(shape) > INT8_SHARE
+    return levels if pays else None
+
+
+def _check_fit(
+    name: str, shape: torch.nn.Module, device: torch.device, dtype: torch.dtype | None
+) -> None:
+    """Refuse weights that the device cannot hold in `dtype`, or without one in int8."""
+    weights = sum(weight.numel() for weight in shape.parameters())
+    needed = OVERHEAD_BYTES + (weights * dtype.itemsize if dtype else int8.converted_bytes(shape))
+    if needed <= (held := capacity(device)):
+        return
+    smaller = "int8" if device.type == "cpu" and dtype else "4bit"
+    raise HalluscopeError(
+        f"{name} needs {needed / 1e9:.1f} GB in {str(dtype or 'int8').removeprefix('torch.')}, and "
+        f"the {device.type} has {held / 1e9:.1f} GB. Use --llm.quantization {smaller}, "
+        "--llm.device_map auto or a smaller model."
+    )

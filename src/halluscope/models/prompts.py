@@ -34,6 +34,8 @@ TEMPLATE_DATE = date(2024, 7, 26)
 _DATE_CALL = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 # More than any chat template writes after a question.
 ENDING_TOKENS = 64
+# The tokens that `encode_ahead` keeps, which take about 80 MB.
+MAX_TOKENS_AHEAD = 2**21
 # Marks where the user's text goes; a private-use character that no template contains.
 SLOT = "\ue000"
 # Never `Any`, under which the parser would build a class that a stranger's checkpoint names.
@@ -134,6 +136,9 @@ class PromptEncoder:
         self.date_text: str | None = None
         """What stands for today's date in a chat template, instead of TEMPLATE_DATE."""
         self._variables: dict[str, TemplateValue] = {}
+        # Copies share this, and may word a prompt otherwise, so each key names its encoder.
+        self._ahead: dict[tuple[PromptEncoder, tuple[Message, ...]], tuple[int, ...]] = {}
+        self._ahead_tokens = 0
         self._image_prefixes = None
         if model.family:
             tokenize = partial(self.text.encode, first=True)
@@ -153,6 +158,13 @@ class PromptEncoder:
             if not row.messages:
                 raise
             return self._encode(alternating(turns), row, room, name)
+
+    def encode_ahead(self, row: Example, room: int) -> None:
+        """Check that `encode` can take the row, and spare that call the work on its prompt."""
+        encoded = self.encode(row, room)
+        if not self._image_prefixes and self._ahead_tokens < MAX_TOKENS_AHEAD:
+            self._ahead[self, tuple(self.worded(row))] = encoded.prompt
+            self._ahead_tokens += len(encoded.prompt)
 
     def with_passages(self, row: Example) -> Encoded:
         """As `encode`, at any length, and with the place of the row's `sources` in its prompt."""
@@ -214,7 +226,7 @@ class PromptEncoder:
                 f"{name} has an image, but {self.model.name} reads text only here. Use a "
                 "supported vision-language model, and in Python give its processor with it."
             )
-        prompt = self._prompt_tokens(turns)
+        prompt = self._ahead.pop((self, tuple(turns)), None) or self._prompt_tokens(turns)
         thinking = self.thinking_after(prompt)
         shared = common_length([prompt, self._blank_prompt])
         answer = self._answer_tokens(row, turns, prompt, thinking)

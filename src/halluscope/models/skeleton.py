@@ -1,6 +1,7 @@
-"""A model that another program runs. Here it only has to be known by its weights."""
+"""A model that is not run here, and only has to be measured, or known by its weights."""
 
 import json
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -12,6 +13,12 @@ from halluscope.models.files import ModelFiles, explaining_failures
 WEIGHTS = "model.safetensors"
 
 
+def shape_of(files: ModelFiles, config: Any, auto_class: Any) -> Any:
+    """Build the model without any values in its weights."""
+    with explaining_failures(files), torch.device("meta"):
+        return auto_class.from_config(deepcopy(config), trust_remote_code=files.trust_remote_code)
+
+
 def load_skeleton(files: ModelFiles, config: Any, auto_class: Any, quantization: str | None) -> Any:
     """Its weights are views of the files, so only the few values that are sampled get read.
 
@@ -19,8 +26,7 @@ def load_skeleton(files: ModelFiles, config: Any, auto_class: Any, quantization:
     """
     from transformers import GenerationConfig
 
-    with explaining_failures(files), torch.device("meta"):
-        module = auto_class.from_config(config, trust_remote_code=files.trust_remote_code)
+    module = shape_of(files, config, auto_class)
     wanted = {_plain(name, module): (name, meta) for name, meta in module.named_parameters()}
     found = {}
     for shard in _shards(files):

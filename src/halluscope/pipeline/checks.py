@@ -50,7 +50,7 @@ def check_lengths(rows: Sequence[Example], llm: LanguageModel, features: Sequenc
     taps = _taps(features, llm)
     for row in rows:
         try:
-            llm.encoder.encode(row, llm.settings.generation.max_new_tokens)
+            llm.encoder.encode_ahead(row, llm.settings.generation.max_new_tokens)
         except TooLongError:
             if not is_answered(row):
                 raise

@@ -1,5 +1,6 @@
 """The frozen model of a run. It is not loaded while the run folder has all that is needed."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ from halluscope.models.frozen import FrozenModel
 from halluscope.models.identity import identify
 from halluscope.models.loading import files_stamp, open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
+from halluscope.models.settings import Quantization
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.keys import reading_key
 from halluscope.storage import digest, settings_digest
@@ -33,10 +35,20 @@ class LanguageModel:
             and files_stamp(settings.llm) in (record["files"], None)
         )
         self.record = record if is_known else None
+        # A folder keeps the precision that it has, whatever the default is here and now.
+        made = record["provenance"]["model"] if record else {}
+        is_same = made.get("name") == settings.llm.source and settings.llm.backend != "vllm"
+        is_int8 = made.get("quantization") == "int8" and settings.llm.device in ("auto", "cpu")
+        self._quantization: Quantization | None = None
+        if is_same:
+            self._quantization = "int8" if is_int8 and not settings.llm.device_map else "none"
 
     @cached_property
     def model(self) -> FrozenModel:
-        return self._loaded or open_model(self.settings.llm)
+        own = self.settings.llm
+        if self._quantization and own.quantization is None and own.dtype == "auto":
+            own = replace(own, quantization=self._quantization)
+        return self._loaded or open_model(own)
 
     @cached_property
     def encoder(self) -> PromptEncoder:

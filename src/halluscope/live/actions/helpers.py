@@ -5,7 +5,7 @@ from pathlib import Path
 
 from halluscope.live.actions.retrieval import Retriever, Search
 from halluscope.live.actions.stronger import Respond, Stronger, stronger_model
-from halluscope.models.loading import ModelSettings
+from halluscope.models.settings import ModelSettings
 from halluscope.steering.rules import Remedy
 
 FLAGS = {"retrieve": "--retrieve_from", "escalate": "--escalate_to"}

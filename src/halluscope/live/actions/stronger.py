@@ -23,8 +23,9 @@ from halluscope.live.actions.outside import function_named
 from halluscope.live.actions.tasks import Caller, Failure, Result, Task, last_outputs
 from halluscope.live.actions.writer import Writer
 from halluscope.models.conversations import alternating, without_tools
-from halluscope.models.loading import ModelSettings, open_model
+from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder, unanswered
+from halluscope.models.settings import ModelSettings
 
 # A variable of its own, so that a key meant for OpenAI is never sent to another host.
 KEY_VARIABLE = "HALLUSCOPE_ESCALATE_KEY"

@@ -13,8 +13,8 @@ from halluscope.evaluation.risk_bound import RiskBoundSettings
 from halluscope.evaluation.verdict import BASELINE_TITLES
 from halluscope.features.names import FeatureSettings, named_poolings
 from halluscope.labels.settings import LabelSettings
-from halluscope.models.loading import ModelSettings
 from halluscope.models.prompts import PromptFormat
+from halluscope.models.settings import ModelSettings
 from halluscope.steering.settings import ActionSettings, SteeringSettings
 
 ModelBaseline = Literal["sample_agreement", "self_check", "entailment"]
@@ -81,9 +81,11 @@ class RunSettings:
     out: str | None = None
     """The run folder. By default runs/RECIPE."""
     batch_tokens: int | None = None
-    """The most tokens that the frozen model runs at once. By default 16,384 to 65,536."""
+    """The most tokens that the frozen model runs at once. By default it suits the device."""
     check_language: bool = False
     """Stop after a few answers if most are loops, echoes or in the wrong script."""
+    check_cut_off: bool = True
+    """Stop after a few answers if the token limit cuts most of them off."""
     allow_other_model: bool = False
     """Let --ckpt_path be a probe that was trained on another model of the same shape."""
     relabel: bool = False

@@ -2,6 +2,7 @@
 
 import logging
 import operator
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from halluscope.features.names import stored_columns
 from halluscope.features.offsets import moved_spans
 from halluscope.features.store import StoreBuilder
 from halluscope.labels.degenerate import unreadable_share
+from halluscope.labels.labeller import is_cut_off
+from halluscope.pipeline.estimate import estimate, is_long
 from halluscope.pipeline.folder import version_1
 from halluscope.pipeline.folder.cache import RowCache, append_rows, new_shard
 from halluscope.pipeline.keys import answer_key, is_answered, reading_key
@@ -30,8 +33,11 @@ from halluscope.storage import read_jsonl, settings_digest, write_jsonl
 logger = logging.getLogger(__name__)
 
 NAME = "answers.jsonl"
-TRIAL_ROWS = 32
-MOSTLY = 0.5
+# A long run first tries a few rows, with no more than so many characters among them.
+TRIAL_ROWS, TRIAL_CHARACTERS = 16, 8000
+LANGUAGE_ROWS, MOSTLY = 32, 0.5
+# Of 16 rows, chance takes a true share of 40% this high in one run of 200.
+CLEARLY_MOST = 0.75
 PROMPT_FIELDS = ("id", "question", "messages", "context", "image")
 ANSWER_FIELDS = ("response", "thinking", "token_ids", "finish_reason")
 
@@ -45,13 +51,12 @@ def generate(run: Run) -> list[Example]:
 
     keys = _keys(run.llm, rows, run.seed)
     if not _is_stored(run, keys):
-        # An edited file is trusted only for the rows that are nowhere else.
-        files = draft.versions(NAME) + version_1.cached_files(draft, "answers")
-        first = files[:1] if draft.is_intact(NAME) else []
-        cache = RowCache(draft.work / "answers", first, files)
-        if run.settings.check_language:
-            _try_language(run, keys, cache)
-        if _answer_missing(run, rows, keys, cache):
+        cache = _cache(run)
+        missing = _pending(rows, keys, cache)
+        if (estimates := is_long(run, missing)) or run.settings.check_language:
+            _try(run, keys, cache, estimates)
+        _answer_missing(run, rows, keys, cache)
+        if missing:
             # A new answer may differ from a lost one, so all that was made from those goes.
             draft.drop("answers")
         with draft.making("answers") as folder:
@@ -61,6 +66,15 @@ def generate(run: Run) -> list[Example]:
     answered = [with_answer(run, row, record) for row, record in pairs]
     _warn_of_thinking(run, answered)
     return answered
+
+
+def dry_run(run: Run) -> None:
+    """Answer a few rows, and log what the rest would cost."""
+    keys = _keys(run.llm, run.examples, run.seed) if run.provenance else []
+    if (cache := _cache(run)).missing(keys):
+        _try(run, keys, cache, estimates=True)
+    else:
+        logger.info("No row is left for the model to answer.")
 
 
 def answer_record(row: Example) -> dict[str, Any]:
@@ -136,17 +150,31 @@ def _is_stored(run: Run, keys: Sequence[str]) -> bool:
         return False
 
 
-def _answer_missing(run: Run, rows: Sequence[Example], keys: Sequence[str], cache: RowCache) -> int:
+def _cache(run: Run) -> RowCache:
+    # An edited file is trusted only for the rows that are nowhere else.
+    files = run.draft.versions(NAME) + version_1.cached_files(run.draft, "answers")
+    first = files[:1] if run.draft.is_intact(NAME) else []
+    return RowCache(run.draft.work / "answers", first, files)
+
+
+def _pending(rows: Sequence[Example], keys: Sequence[str], cache: RowCache) -> list[Example]:
     missing = cache.missing(keys)
-    if pending := [row for row, key in zip(rows, keys, strict=True) if key in missing]:
+    return [row for row, key in zip(rows, keys, strict=True) if key in missing]
+
+
+def _answer_missing(
+    run: Run,
+    rows: Sequence[Example],
+    keys: Sequence[str],
+    cache: RowCache,
+    title: str = "Answering",
+) -> None:
+    if pending := _pending(rows, keys, cache):
         columns = stored_columns(run.features, run.prefixes)
         arguments = run.seed, cache.folder, store_builder(run), columns
-        with model_progress(
-            "Answering", run.watched, len(rows), len(rows) - len(pending)
-        ) as stored:
+        with model_progress(title, run.watched, len(rows), len(rows) - len(pending)) as stored:
             for count in run.ranks.spread(_answer, run.llm, pending, *arguments):
                 stored(count)
-    return len(pending)
 
 
 def _answer(
@@ -167,14 +195,43 @@ def _answer(
         yield len(done.rows)
 
 
-def _try_language(run: Run, keys: Sequence[str], cache: RowCache) -> None:
+def _try(run: Run, keys: Sequence[str], cache: RowCache, estimates: bool) -> None:
     """Judge by a few rows from all over the input, before hours go into the rest."""
-    spread = range(0, len(keys), max(1, len(keys) // TRIAL_ROWS))[:TRIAL_ROWS]
-    places = [place for place in spread if not is_answered(run.examples[place])]
+    pending, checks_language = _pending(run.examples, keys, cache), run.settings.check_language
+    # The same rows each time, so that a run that was stopped is stopped again.
+    count = LANGUAGE_ROWS if checks_language else TRIAL_ROWS
+    places = range(0, len(keys), max(1, len(keys) // count))[:count]
+    size = sum(len(run.examples[i].question) + len(run.examples[i].context or "") for i in places)
+    if not checks_language:
+        places = places[:: min(size // TRIAL_CHARACTERS + 1, TRIAL_ROWS // 2)]
     rows, keys = [run.examples[i] for i in places], [keys[i] for i in places]
-    _answer_missing(run, rows, keys, cache)
-    pairs = zip(rows, cache.read(keys), strict=True)
-    shares = unreadable_share([answer_alone(with_answer(run, *pair)) for pair in pairs])
+    if run.watched:
+        run.watched.extractor()  # Loading is no part of the time.
+    began = time.perf_counter()
+    _answer_missing(run, rows, keys, cache, "Trying")
+    seconds = time.perf_counter() - began
+    tried = [with_answer(run, *pair) for pair in zip(rows, cache.read(keys), strict=True)]
+    written = [own for own, row in zip(tried, rows, strict=True) if not is_answered(row)]
+    if checks_language:
+        _check_language(run, written, cache)
+    if estimates and run.settings.check_cut_off:
+        _check_cut_off(run, written)
+    if estimates and logger.isEnabledFor(logging.INFO):
+        logger.info("%s", estimate(run, tried, seconds, pending))
+
+
+def _check_cut_off(run: Run, rows: Sequence[Example]) -> None:
+    count, limit = sum(map(is_cut_off, rows)), run.settings.generation.max_new_tokens
+    if count >= CLEARLY_MOST * max(len(rows), TRIAL_ROWS // 2):
+        raise HalluscopeError(
+            f"{count} of {len(rows)} trial answers were cut off at {limit} tokens, and could not "
+            f"be labelled. Add --generation.max_new_tokens {4 * limit}, ask for short answers with "
+            "--prompt.system 'Answer briefly.', or go on regardless with --check_cut_off false."
+        )
+
+
+def _check_language(run: Run, rows: Sequence[Example], cache: RowCache) -> None:
+    shares = unreadable_share(list(map(answer_alone, rows)))
     if sum(shares.values()) > MOSTLY:
         found = ", ".join(f"{share:.0%} {reason}" for reason, share in shares.items())
         language = f"the language {rows[0].language!r}" if rows[0].language else "this language"

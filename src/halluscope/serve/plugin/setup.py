@@ -11,7 +11,8 @@ from halluscope.engine.backends.vllm.messages import KEY
 from halluscope.errors import HalluscopeError
 from halluscope.live.detector import Detector, layers_of, monitor_without_actions
 from halluscope.live.monitor import Monitor
-from halluscope.models.loading import Dtype, ModelSettings, open_model
+from halluscope.models.loading import open_model
+from halluscope.models.settings import Dtype, ModelSettings
 from halluscope.probes.probe import Probe
 from halluscope.serve.plugin import VARIABLE
 

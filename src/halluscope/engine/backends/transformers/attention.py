@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from halluscope.engine.pooling import Pooler
 from halluscope.engine.recording import Recording
 from halluscope.engine.state import RequestState
 from halluscope.errors import HalluscopeError
@@ -25,7 +26,12 @@ class AttentionReader(TorchFunctionMode):
     """
 
     def __init__(
-        self, recording: Recording, states: Sequence[RequestState], at: np.ndarray, mask: np.ndarray
+        self,
+        recording: Recording,
+        states: Sequence[RequestState],
+        at: np.ndarray,
+        mask: np.ndarray,
+        pooler: Pooler,
     ):
         """`at` [rows, fed] has the queries' positions, and `mask` [rows, keys] the real keys."""
         super().__init__()
@@ -35,12 +41,12 @@ class AttentionReader(TorchFunctionMode):
         self._recording = recording
         positions = np.where(mask, mask.cumsum(1) - 1, -1)
         start, end = np.array([state.request.row.passages for state in states]).T[..., None]
-        self._passages = torch.from_numpy((start <= positions) & (positions < end))  # [rows, keys]
+        self._passages = pooler.upload((start <= positions) & (positions < end))  # [rows, keys]
         self._fed = at.shape[1]
-        self._rows, columns = np.divmod(recording.kept, self._fed)
+        rows, columns = np.divmod(recording.kept, self._fed)
         # Responses end in the last column, so only the last few queries matter.
-        self._columns = columns - columns.min()
-        self._queries = int(self._columns.max()) + 1
+        self._rows, self._columns = pooler.upload(rows), pooler.upload(columns - columns.min())
+        self._queries = int(np.ptp(columns)) + 1
         self._read: set[int] = set()
 
     def __torch_function__(
@@ -93,4 +99,5 @@ class AttentionReader(TorchFunctionMode):
             weights = scores.add_(bias[..., None, asking, :]).softmax(-1)
             shares[:, some, :, asking] = (weights.flatten(1, 3) @ passages).view(part.shape[:-1])
         for tap in taps:
-            self._recording.add(tap, shares.flatten(1, 2)[self._rows, :, self._columns])
+            found = shares.flatten(1, 2).to(self._rows.device)
+            self._recording.add(tap, found[self._rows, :, self._columns])

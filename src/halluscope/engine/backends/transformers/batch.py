@@ -1,6 +1,6 @@
 """Requests that share a forward pass and a cache: their padding, positions and mask."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -9,7 +9,12 @@ import torch
 from torch import Tensor
 
 from halluscope.engine.backends.transformers.attention import AttentionReader
-from halluscope.engine.backends.transformers.cache import BufferedLayer, KeysValues, cache_of
+from halluscope.engine.backends.transformers.cache import (
+    BufferedLayer,
+    KeysValues,
+    PrefixedLayer,
+    cache_of,
+)
 from halluscope.engine.backends.transformers.hooks import LOGITS, Hooks
 from halluscope.engine.forward import ForwardPass
 from halluscope.engine.pooling import Pooler
@@ -33,7 +38,7 @@ def last_layer(state: RequestState, depth: int) -> int:
 
 
 class Batch:
-    """Rows are padded on the left, so that the last column is a real token of every row."""
+    """Padding follows any shared prefix, so that the last column is a real token of every row."""
 
     def __init__(self, model: FrozenModel, states: Sequence[RequestState], is_plain: bool):
         self.model = model
@@ -41,29 +46,45 @@ class Batch:
         self.is_plain = is_plain
         self.cache: Any = cache_of() if is_plain else None
         self.mask = np.zeros((len(states), 0), dtype=bool)  # [rows, cached tokens]
+        self.shared = 0
+        """How many of the first columns the cache holds once for all the rows."""
 
     @property
     def is_buffered(self) -> bool:
         """Whether it is past its prompts, with a cache that other batches can join."""
         return self.is_plain and any(isinstance(k, BufferedLayer) for k in self.cache.layers)
 
-    def start_from(self, prefixes: Sequence[Sequence[KeysValues]]) -> None:
+    @property
+    def prefix(self) -> Hashable:
+        """Equal for batches that share the same tokens."""
+        return _start_of(self.states[0], self.shared)
+
+    def start_from(self, prefixes: Sequence[Sequence[KeysValues]], may_share: bool) -> None:
         """Fill the cache with each row's computed tokens, which are given layer by layer."""
-        lengths = np.array([state.computed for state in self.states])
+        # The template's or the passages' tokens, which rows that come later will share too.
+        shared = min(min(state.request.row.shared, state.computed) for state in self.states)
+        is_common = len({_start_of(state, shared) for state in self.states}) == 1
+        self.shared = shared = shared if may_share and is_common else 0
+        lengths = np.array([state.computed - shared for state in self.states])
         width = lengths.max()
-        self.mask = np.arange(width) >= (width - lengths)[:, None]
-        for layer, rows in enumerate(zip(*prefixes, strict=True)):
-            keys, values = (_stacked([row[side] for row in rows], width) for side in (0, 1))
-            self.cache.update(keys, values, layer)
+        self.mask = self._after_prefix(np.arange(width) >= (width - lengths)[:, None])
+        for rows in zip(*prefixes, strict=True):
+            keys, values = (part[:, :, :shared] for part in rows[0])
+            layer = PrefixedLayer((keys, values) if shared else None)
+            layer.append(*(_stacked([row[side] for row in rows], shared, width) for side in (0, 1)))
+            self.cache.layers.append(layer)
 
     def prefix_of(self, state: RequestState) -> list[KeysValues]:
         """A copy of the cache of the row's first `computed` tokens."""
-        row = self.states.index(state)
-        kept = torch.from_numpy(np.flatnonzero(self.mask[row])[: state.computed])
-        return [
-            (layer.keys[row, None, :, kept], layer.values[row, None, :, kept])
-            for layer in self.cache.layers
-        ]
+        row, copied = self.states.index(state), []
+        own = np.flatnonzero(self.mask[row, self.shared :])[: state.computed - self.shared]
+        kept = torch.from_numpy(own)
+        for layer in self.cache.layers:
+            parts: Any = (layer.keys[row, None, :, kept], layer.values[row, None, :, kept])
+            if self.shared:
+                parts = tuple(torch.cat(pair, 2) for pair in zip(layer.shared, parts, strict=True))
+            copied.append(parts)
+        return copied
 
     def forward(self, hooks: Hooks, pooler: Pooler, limit: int) -> tuple[ForwardPass, Tensor]:
         """Feed up to `limit` tokens a row, and give what `ForwardPass.predict` does."""
@@ -74,7 +95,7 @@ class Batch:
         last = None if needs_logits else last_layer(self.states[0], self.model.depth)
         attention, predictions = None, torch.empty(0)
         if any(tap.reads_attention for tap in forward.recording.taps):
-            attention = AttentionReader(forward.recording, self.states, at, self.mask)
+            attention = AttentionReader(forward.recording, self.states, at, self.mask, pooler)
 
         def visit(layer: int, hidden: Tensor) -> Tensor | None:
             if attention:
@@ -82,7 +103,7 @@ class Batch:
             if layer == LOGITS:
                 # Not `logits_to_keep`, by which Gemma 4 trims the states of its later blocks too.
                 flat = checked(self.model, hidden, at).flatten(0, 1)
-                return flat[torch.from_numpy(forward.predicting), None]
+                return flat[upload(torch.from_numpy(forward.predicting), flat.device), None]
             if layer in forward.layers:
                 forward.visit(layer, checked(self.model, hidden, at))
             if layer == last:
@@ -95,19 +116,29 @@ class Batch:
             predictions = forward.predict(output.logits[:, 0])
         if attention:
             attention.check(self.model.name)
+        if all(state.is_up_to_date and not state.request.sampling for state in self.states):
+            # A step reads dozens of batches, which can then use the same memory.
+            self.cache = cache_of() if self.is_plain else None
         return forward, predictions
 
     def join(self, others: Sequence["Batch"]) -> None:
         """Take over the rows of batches whose prompts have been read."""
-        layers = [other.cache.layers for other in others]
+        joining = [batch for batch in (self, *others) if batch.states]
+        if len({batch.prefix for batch in joining}) > 1:
+            for batch in (batch for batch in joining if batch.shared):
+                batch.shared = 0
+                for layer in batch.cache.layers:
+                    layer.unshare()
+        layers, self.shared = [other.cache.layers for other in others], others[0].shared
         if not self.is_buffered:
-            self.cache = cache_of([BufferedLayer((k.keys, k.values)) for k in layers[0]])
+            self.cache = cache_of(list(map(BufferedLayer, layers[0])))
         for layer in self.cache.layers:
             # Popped, so that each layer's old copy is freed before the next is made.
             layer.join([(k.keys, k.values) for k in (theirs.pop(0) for theirs in layers)])
-        masks = [batch.mask for batch in (self, *others)]
+        masks = [batch.mask[:, self.shared :] for batch in joining]
         width = max(mask.shape[1] for mask in masks)
-        self.mask = np.vstack([np.pad(m, ((0, 0), (width - m.shape[1], 0))) for m in masks])
+        padded = [np.pad(mask, ((0, 0), (width - mask.shape[1], 0))) for mask in masks]
+        self.mask = self._after_prefix(np.vstack(padded))
         for other in others:
             self.states += other.states
 
@@ -116,10 +147,10 @@ class Batch:
         staying, movers = set(kept), (row for row in kept if row >= len(kept))
         order = [row if row in staying else next(movers) for row in range(len(kept))]
         self.states, self.mask = [self.states[row] for row in order], self.mask[order]
-        chosen = torch.tensor(order, device=self.model.device)
+        chosen = upload(order, self.model.device)
         if self.is_buffered:
-            unused = int(self.mask.any(0).argmax())
-            self.mask = self.mask[:, unused:]
+            unused = int(self.mask[:, self.shared :].any(0).argmax())
+            self.mask = self._after_prefix(self.mask[:, self.shared + unused :])
             moves = [(gap, row) for gap, row in enumerate(order) if gap != row]
             for layer in self.cache.layers:
                 layer.shrink(len(order), moves, unused)
@@ -127,6 +158,9 @@ class Batch:
             self.cache = [_rows_of(state, chosen) for state in self.cache]
         elif self.cache is not None:
             self.cache.reorder_cache(chosen)
+
+    def _after_prefix(self, mask: np.ndarray) -> np.ndarray:
+        return np.pad(mask, ((0, 0), (self.shared, 0)), constant_values=True)
 
     def _take(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
         """The next tokens and their positions, with -1 at padding: both [rows, tokens]."""
@@ -148,7 +182,10 @@ class Batch:
         use_cache = self.is_plain or self.states[0].request.sampling is not None
         inputs = {"input_ids": ids, model.cache_argument: self.cache, "use_cache": use_cache}
         if model.can_pad:
-            inputs |= {"attention_mask": mask, "position_ids": positions}
+            # Given a mask of the padding alone, transformers waits to see whether it has any.
+            is_whole = tokens.shape[1] == 1 and self.is_plain and model.has_plain_attention
+            given = mask.bool()[:, None, None] if is_whole else mask
+            inputs |= {"attention_mask": given, "position_ids": positions}
         if model.tower:
             images = ImageInputs(model.tower, [state.image for state in self.states])
             inputs |= images.arguments(ids, positions, mask)
@@ -164,11 +201,17 @@ def checked(model: FrozenModel, hidden: Tensor, at: np.ndarray) -> Tensor:
     return hidden
 
 
-def _stacked(rows: Sequence[Tensor], width: int) -> Tensor:
+def _start_of(state: RequestState, length: int) -> Hashable:
+    image = state.request.row.image
+    return length and (state.prompt[:length], image and image.version)
+
+
+def _stacked(rows: Sequence[Tensor], start: int, width: int) -> Tensor:
+    """Return each row's tokens from `start` on, padded on the left."""
     if all(row is rows[0] for row in rows):
-        return rows[0].expand(len(rows), -1, -1, -1)
+        return rows[0][:, :, start:].expand(len(rows), -1, -1, -1)
     pad = torch.nn.functional.pad
-    return torch.cat([pad(row, (0, 0, width - row.shape[2], 0)) for row in rows])
+    return torch.cat([pad(r[:, :, start:], (0, 0, start + width - r.shape[2], 0)) for r in rows])
 
 
 def _rows_of(state: Tensor | tuple[Tensor, ...], rows: Tensor) -> Tensor | tuple[Tensor, ...]:

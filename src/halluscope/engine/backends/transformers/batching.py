@@ -7,12 +7,13 @@ from halluscope.engine.backends.transformers.cache import has_window, long_rope_
 from halluscope.engine.forward import grouped
 from halluscope.engine.state import RequestState
 from halluscope.models.frozen import FrozenModel
+from halluscope.models.int8 import weight_bytes
 
 # A pass over prompts has at most this many tokens. On a CPU a larger one is no faster, and it
 # keeps the running answers waiting. An accelerator needs thousands to keep busy.
-CPU_PASS_TOKENS, ACCELERATOR_PASS_TOKENS = 1024, 8192
+CPU_PASS_TOKENS, ACCELERATOR_PASS_TOKENS = 512, 8192
 # What a pass costs besides its tokens, as a share of a full one.
-PASS_COST = 1 / 32
+PASS_COST = 1 / 16
 # A pass over given answers computes at most this many logits, which is 512 MB in bfloat16.
 PASS_LOGITS = 2**28
 
@@ -21,8 +22,10 @@ class Batching:
     def __init__(self, model: FrozenModel, is_plain: bool):
         self._model, self._is_plain = model, is_plain
         self._has_window = is_plain and has_window(model)
-        self._weights = sum(p.numel() for block in model.blocks for p in block.parameters())
+        self._weights = sum(map(weight_bytes, model.blocks))
         on_cpu = model.device.type == "cpu"
+        self.may_share = on_cpu and is_plain and not self._has_window
+        """Whether a batch holds its rows' common prefix once. A window would count its padding."""
         self.pass_tokens = CPU_PASS_TOKENS if on_cpu else ACCELERATOR_PASS_TOKENS
         self.chunk: int | None = None
         """If set, a prompt with more tokens is read alone, and so many at a time."""
@@ -61,10 +64,10 @@ class Batching:
         groups = [[batch] for batch in running]
         for batch in sorted(new, key=lambda batch: -batch.mask.shape[1]):
             per_token = sum(
-                k.keys[0, :, 0].numel() + k.values[0, :, 0].numel() for k in batch.cache.layers
+                k.keys[0, :, 0].nbytes + k.values[0, :, 0].nbytes for k in batch.cache.layers
             )
             costs = [
-                _padded([*group, batch]) - _padded(group) - batch.mask.size for group in groups
+                _padded([*group, batch]) - _padded(group) - _padded([batch]) for group in groups
             ]
             # Decoding is bound by memory: it reads the weights once, and each cached token.
             if costs and min(costs) * per_token < self._weights / 2:
@@ -106,4 +109,7 @@ def _crossing(state: RequestState, length: int) -> int | None:
 
 
 def _padded(batches: Sequence[Batch]) -> int:
-    return sum(len(b.states) for b in batches) * max(b.mask.shape[1] for b in batches)
+    """Count the tokens that the cache would hold if these batches were joined."""
+    shared = batches[0].shared if len({batch.prefix for batch in batches}) == 1 else 0
+    own = max(batch.mask.shape[1] for batch in batches) - shared
+    return shared + sum(len(batch.states) for batch in batches) * own

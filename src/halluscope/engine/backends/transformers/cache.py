@@ -6,10 +6,14 @@ from typing import Any
 from torch import Tensor
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
+from halluscope.engine.backends.transformers.shared_keys import Joined
 from halluscope.models.frozen import FrozenModel
+from halluscope.models.memory import release_freed_memory
 
 # Room is added for this many tokens at a time, so that an answer that ends early wastes little.
-SPARE_TOKENS = 32
+SPARE_TOKENS = 16
+# The holes that larger buffers leave would add up to a second cache.
+RELEASE_BYTES = 2**20
 
 KeysValues = tuple[Tensor, Tensor]  # [rows, heads, tokens, width] each
 
@@ -43,23 +47,59 @@ def cache_of(layers: Sequence[DynamicLayer] = ()) -> DynamicCache:
     return cache
 
 
-class BufferedLayer(DynamicLayer):
-    """`keys` and `values` are views of larger buffers. All rows end in the same column."""
+class PrefixedLayer(DynamicLayer):
+    """`keys` and `values` are the rows' own. They follow those of any prefix that all share."""
 
     keys: Tensor
     values: Tensor
 
-    def __init__(self, like: KeysValues):
+    def __init__(self, shared: KeysValues | None):
         super().__init__()
+        self.shared = shared
+
+    def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> Any:
+        self.append(key_states, value_states)
+        if self.shared is None:
+            return self.keys, self.values
+        # Several tokens a row are bound by arithmetic, and one call on a passing copy is faster.
+        return tuple(part if key_states.shape[2] == 1 else part.whole for part in self._joined())
+
+    def append(self, keys: Tensor, values: Tensor) -> None:
+        super().update(keys, values)
+
+    def get_seq_length(self) -> int:
+        return super().get_seq_length() + (self.shared[0].shape[2] if self.shared else 0)
+
+    def unshare(self) -> None:
+        """Give each row a copy of the prefix."""
+        self.keys, self.values = (part.whole for part in self._joined())
+        self.shared = None
+
+    def _joined(self) -> list[Joined]:
+        assert self.shared
+        return list(map(Joined, self.shared, (self.keys, self.values)))
+
+
+class BufferedLayer(PrefixedLayer):
+    """`keys` and `values` are views of larger buffers. All rows end in the same column."""
+
+    def __init__(self, other: DynamicLayer):
+        """Start without rows, but with the shapes and the prefix of another layer."""
+        super().__init__(getattr(other, "shared", None))
+        like: Any = other.keys, other.values
         self.device, self.is_initialized = like[0].device, True
         self._buffers = [part.new_empty(0, part.shape[1], 0, part.shape[3]) for part in like]
         self._show(0, 0, 0)
 
-    def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> KeysValues:
-        count = key_states.shape[2]
+    def append(self, keys: Tensor, values: Tensor) -> None:
+        count = keys.shape[2]
         self._grow(after=count)
-        self.keys[:, :, -count:], self.values[:, :, -count:] = key_states, value_states
-        return self.keys, self.values
+        self.keys[:, :, -count:], self.values[:, :, -count:] = keys, values
+
+    def unshare(self) -> None:
+        assert self.shared
+        self._grow(before=(count := self.shared[0].shape[2]))
+        (self.keys[:, :, :count], self.values[:, :, :count]), self.shared = self.shared, None
 
     def join(self, others: Sequence[KeysValues]) -> None:
         """Append rows. Padding is masked, and zeroed because a mask does not cancel a NaN."""
@@ -94,6 +134,8 @@ class BufferedLayer(DynamicLayer):
                 )
                 self._buffers[side] = old.new_empty(shape)
                 self._buffers[side][: len(old), :, before : end - after] = old
+            if self.keys.is_cpu and self._buffers[0].nbytes > RELEASE_BYTES:
+                release_freed_memory()
         self._show(rows, start, end)
 
     def _show(self, rows: int, start: int, end: int) -> None:

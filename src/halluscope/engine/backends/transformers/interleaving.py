@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from halluscope.engine.backends.transformers.batch import Batch
 
 # A long prompt is read in chunks of this share of a full pass.
-CHUNKS_A_PASS = 4
+CHUNKS_A_PASS = 2
 # A chunk takes about as long as so many steps of decoding.
 STEPS_A_CHUNK = 16
 # Requests that each need over LARGE of the memory may have ALL_LARGE of it together.

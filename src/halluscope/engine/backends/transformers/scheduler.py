@@ -11,7 +11,6 @@ from halluscope.engine.backends.transformers.batching import Batching
 from halluscope.engine.backends.transformers.cache import KeysValues, has_plain_cache
 from halluscope.engine.backends.transformers.hooks import Hooks
 from halluscope.engine.backends.transformers.interleaving import ALL_LARGE, LARGE, Interleaving
-from halluscope.engine.backends.transformers.memory import release_freed_memory
 from halluscope.engine.backends.transformers.prefixes import PrefixCache, shared_lengths
 from halluscope.engine.forward import ForwardPass
 from halluscope.engine.pooling import Pooler
@@ -22,6 +21,7 @@ from halluscope.engine.taps import NOT_FINITE, VISION_MEAN
 from halluscope.errors import HalluscopeError
 from halluscope.models.devices import avoid_faulty_attention, is_out_of_memory
 from halluscope.models.frozen import FrozenModel
+from halluscope.models.memory import cached_values, release_freed_memory, reuse_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +30,14 @@ CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 2**14, 2**16
 # A CPU does not say so. A small model may run more tokens, up to this many values of its states.
 CPU_STATE_VALUES = 2**29
 # A large one runs fewer. Padding and joining batches can take three times the cache for a moment.
-CPU_CACHE_VALUES = 2**29
+CPU_CACHE_VALUES = 2**28
 # For the features that are kept after every token, as such or until an answer's length is known.
 HISTORY_BYTES = 2 * 2**30
 # Where batches cannot be joined, a few requests wait up to this many steps for company.
 STEPS_BETWEEN_BATCHES = 8
 STEPS_BETWEEN_RELEASES = 32
+# Each pass reads all the weights, so a queue is admitted in lots of this share of the running rows.
+FEWEST_JOINING = 1 / 4
 # For progress bars alone: a generated token takes about as long as this many of a prompt.
 DECODING_COST = 8
 
@@ -45,6 +47,8 @@ class Scheduler:
 
     def __init__(self, model: FrozenModel, batch_tokens: int | None = None):
         avoid_faulty_attention(model.device)
+        if model.device.type == "cpu":
+            reuse_freed_memory()
         self.model = model
         self.batch_tokens = batch_tokens or _default_batch_tokens(model)
         self._usable = 1.0  # the share of that which has not run out of memory
@@ -165,7 +169,7 @@ class Scheduler:
             with self._surviving(states):
                 batch = Batch(self.model, states, self._is_plain)
                 if states[0].computed:
-                    batch.start_from([starting[state] for state in states])
+                    batch.start_from([starting[s] for s in states], self._batching.may_share)
                 self._batches.append(batch)
 
     def _encode_image(self, state: RequestState) -> None:
@@ -190,6 +194,9 @@ class Scheduler:
             if (used := used + share) > self._usable and (fitting or self._running):
                 break
             fitting.append(state)
+        is_few = len(fitting) < min(len(self._waiting), len(self._running) * FEWEST_JOINING)
+        if is_few and not self._interleaving:
+            return []
         is_time = len(fitting) == len(self._waiting) and self._steps % STEPS_BETWEEN_BATCHES == 0
         return fitting if self._is_plain or is_time or len(fitting) >= len(self._running) else []
 
@@ -290,10 +297,8 @@ def _default_batch_tokens(model: FrozenModel) -> int:
         return ACCELERATOR_BATCH_TOKENS
     config = model.config
     states = model.depth * config.hidden_size  # values for each token
-    heads = getattr(config, "num_attention_heads", None) or 1
-    cached = 2 * states * (getattr(config, "num_key_value_heads", None) or heads) // heads
     affordable = max(CPU_STATE_VALUES // states, CPU_BATCH_TOKENS)
-    return min(affordable, 2 * CPU_BATCH_TOKENS, CPU_CACHE_VALUES // cached)
+    return min(affordable, 2 * CPU_BATCH_TOKENS, CPU_CACHE_VALUES // cached_values(config))
 
 
 def _no_memory(state: RequestState) -> HalluscopeError:
