@@ -2,7 +2,7 @@
 
 python benchmarks/int8.py runs/qa
 
-Both models are held at once, which takes 18 GB for SmolLM3-3B.
+Both models are held at once, which takes over 20 GB for SmolLM3-3B.
 """
 
 import argparse

@@ -30,7 +30,7 @@ CPU_BATCH_TOKENS, ACCELERATOR_BATCH_TOKENS = 2**14, 2**16
 # A CPU does not say so. A small model may run more tokens, up to this many values of its states.
 CPU_STATE_VALUES = 2**29
 # A large one runs fewer. Padding and joining batches can take three times the cache for a moment.
-CPU_CACHE_VALUES = 2**28
+CPU_CACHE_VALUES = 3 * 2**26
 # For the features that are kept after every token, as such or until an answer's length is known.
 HISTORY_BYTES = 2 * 2**30
 # Where batches cannot be joined, a few requests wait up to this many steps for company.
