@@ -13,15 +13,15 @@ import numpy as np
 from jsonargparse import auto_cli
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from halluscope.features.data import NO_LABEL, FeatureTable
+from halluscope.pipeline import stored
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import recipe_arguments
-from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.run import Run
-from halluscope.pipeline.stages.extract import feature_table
-from halluscope.pipeline.training import extra_probe
+from halluscope.pipeline.stages.fit import train_extra
 from halluscope.pipeline.verbs import studied
-from halluscope.probes.fallback import FallbackBank
+from halluscope.probes.data.splits import leaving_out
+from halluscope.probes.data.table import NO_LABEL, Dataset, FeatureTable
+from halluscope.probes.heads.fallback import adapt
 
 DOMAINS = (
     ("arithmetic", "word problems", "units"),
@@ -35,7 +35,7 @@ VAL_EVERY = 5
 def main(folder: str, draws: int = 2) -> None:
     found = defaultdict(list)
     with studied(Config(recipe_arguments(folder, {}))) as (run, dataset):
-        table = feature_table(run, dataset, run.features)
+        table = stored.table(run, dataset, run.features)
         for domain in DOMAINS:
             for way, size, figures in compare(run, dataset, table, domain, draws):
                 found[way, size].append(figures)
@@ -48,8 +48,8 @@ def main(folder: str, draws: int = 2) -> None:
 def compare(
     run: Run, dataset: Dataset, table: FeatureTable, domain: tuple[str, ...], draws: int
 ) -> Iterator[tuple[str, int, tuple[float, float]]]:
-    fold, data = dataset.leaving_out(table, domain), run.config.loaders(table)
-    general = extra_probe(run.config, fold, run.seed, run.draft.work)
+    fold = leaving_out(dataset, table, domain)
+    general = train_extra(run, fold, run.seed)
     kinds, rows = np.array([row.category for row in dataset.rows]), fold.rows("test")
     for draw in range(draws):
         groups = np.random.default_rng(draw).permutation(sorted(set(dataset.groups[rows])))
@@ -59,17 +59,16 @@ def compare(
         probes = {("general", 0): general}
         for size in SIZES:
             few, adapted = pool[:size], general.select()
-            assert isinstance(adapted.bank, FallbackBank)
-            adapted.bank.adapt([batch["columns"] for batch in data.loader(few)], table.labels[few])
+            adapt(adapted.bank, table.loader(few))
             labels, splits = np.full_like(table.labels, NO_LABEL), np.full(len(kinds), "train")
             labels[few] = table.labels[few]
             splits[few[np.argsort(labels[few], kind="stable")][::VAL_EVERY]] = "val"
             own = replace(table, labels=labels, splits=splits)
-            alone = extra_probe(run.config, own, run.seed, run.draft.work)
+            alone = train_extra(run, own, run.seed)
             probes |= {("refit", size): adapted, ("scratch", size): alone}
         labels, members = table.labels[tested], [kinds[tested] == kind for kind in domain]
         for (way, size), probe in probes.items():
-            risks = probe.head_risks(data.loader(tested))[:, probe.chosen]
+            risks = probe.risks_in(table, tested)
             auroc = np.mean(
                 [roc_auc_score(labels[own], risks[own]) for own in members if np.ptp(labels[own])]
             )

@@ -15,11 +15,8 @@ from sklearn.metrics import roc_auc_score
 from workload import clocked, parser_for, scratch_run, setting
 
 from halluscope.engine.steering import Steering, SteeringVector
-from halluscope.pipeline.stages.extract import feature_table
-from halluscope.pipeline.stages.generate import generate
-from halluscope.pipeline.stages.label import label
-from halluscope.pipeline.stages.split import split
-from halluscope.pipeline.training import extra_probe
+from halluscope.pipeline import stored
+from halluscope.pipeline.stages.fit import train_extra
 
 # Its default, and one large enough to fill the hardware. The faster counts.
 LMPROBE_BATCHES = (8, 64)
@@ -40,14 +37,12 @@ def probing(run, python):
     """From answers to the test rows' risks, by the last token's state at one layer."""
     model, encoder = run.llm.model, run.llm.encoder
     # Both sides are given the answers and their labels, and no features.
-    rows = generate(replace(run, features=[]))
-    dataset = split(run, rows, label(run, rows))
+    dataset = stored.dataset(replace(run, features=[]))
+    rows = dataset.rows
 
     def ours():
-        table = feature_table(run, dataset, run.features)
-        probe = extra_probe(run.config, table, run.seed, run.draft.work)
-        tested = run.config.loaders(table).test_dataloader()
-        return table, probe.head_risks(tested)[:, 0]
+        table = stored.table(run, dataset, run.features)
+        return table, train_extra(run, table, run.seed).risks_in(table, table.test_rows())
 
     seconds, (table, risks) = clocked(ours)
     texts = np.array([model.tokenizer.decode(encoder.encode(row).tokens) for row in rows])

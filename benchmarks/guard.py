@@ -12,7 +12,7 @@ from streaming import BARE, PLAIN, RISK, arms_of, timed
 
 from halluscope import Probe
 from halluscope.engine.steering import NEVER
-from halluscope.live.detector import provenance_of
+from halluscope.inference.detector import provenance_of
 from halluscope.models.loading import open_model
 from halluscope.models.settings import ModelSettings
 
@@ -27,9 +27,7 @@ def arms_for(guard, model):
     arms = {}
     for name, threshold in ((PASSED, NEVER), (STEERED, 0.0)):
         probe = guard.select()
-        probe.policy = replace(
-            guard.policy, vector=vector, steer_above=threshold, refuse_above=NEVER
-        )
+        probe.policy = replace(guard.policy, vector=vector).with_thresholds(threshold, NEVER)
         found = arms_of(probe, model)
         arms |= {PLAIN: found[PLAIN], BARE: found[BARE], name: found[RISK]}
     return arms

@@ -84,7 +84,7 @@ def main():
     for name, systems in (("without", [None]), ("with", SYSTEMS)):
         rows = [asked(n, random.choice(systems), text) for n, text in enumerate(chat)]
         scores = detector.score(rows)
-        actions = Counter(guard.policy.action(score.risk) for score in scores)
+        actions = Counter(guard.policy.gate.action(score.risk) for score in scores)
         flagged = [row.question for row, score in zip(rows, scores, strict=True) if score.flagged]
         print(json.dumps({f"chat {name} a system prompt": actions, "flagged": flagged}))
 
@@ -95,7 +95,9 @@ def main():
             rows.append(asked(len(rows), system, text, reference=tuple(reference), category=name))
     untouched = replies(halluscope.load(plain), rows)
     # A row that the guard passes has the untouched answer.
-    treated = [n for n, reply in enumerate(untouched) if guard.policy.action(reply.risk) != "pass"]
+    treated = [
+        n for n, reply in enumerate(untouched) if guard.policy.gate.action(reply.risk) != "pass"
+    ]
     guarded = dict(zip(treated, replies(detector, [rows[n] for n in treated]), strict=True))
     before = outcomes(rows, untouched)
     after = outcomes(rows, [guarded.get(n, reply) for n, reply in enumerate(untouched)])

@@ -18,9 +18,10 @@ from halluscope.data.files.tables import read_table
 from halluscope.data.record import Example
 from halluscope.data.sources import ExampleSettings, load_examples
 from halluscope.evaluation.intervals import bootstrap
+from halluscope.labels.choice import make_labeller
 from halluscope.labels.entailment import EntailmentLabeller
 from halluscope.labels.nli.classifier import Relation
-from halluscope.labels.settings import LabelSettings, make_labeller
+from halluscope.labels.settings import LabelSettings
 from halluscope.storage import digest, json_line, read_jsonl
 
 # As many as a run labels at once.

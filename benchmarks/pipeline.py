@@ -11,9 +11,7 @@ from loop import Loop
 from workload import MIND_FEATURE, clocked, parser_for, scratch_run, setting
 
 from halluscope.features.names import columns_of
-from halluscope.pipeline.stages.extract import extract
-from halluscope.pipeline.stages.generate import generate
-from halluscope.pipeline.stages.label import label
+from halluscope.pipeline import stored
 
 
 def worst_difference(ours, theirs):
@@ -47,8 +45,8 @@ def main():
             return tuple(tokens), found, loop.features(row.question, tokens)
 
         def stages():
-            answered = generate(run)
-            labels, store = label(run, answered), extract(run, answered, run.features)
+            answered = stored.answers(run)
+            labels, store = stored.labels(run, answered), stored.store(run, answered, run.features)
             vectors = store.read(columns, np.arange(len(answered))).values()
             return answered, labels, np.hstack(list(vectors))
 

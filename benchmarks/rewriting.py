@@ -79,9 +79,6 @@ def main():
     arms = {
         "untouched": [reply.sentences for reply in plain],
         "ending at the first risky sentence": list(map(passed, plain)),
-        "dropping the risky sentences": [
-            [own for own in reply.sentences if own.risk <= detector.threshold] for reply in plain
-        ],
         "rewrite": [reply.sentences for reply in rewritten],
     }
     texts = {arm: [[own.text for own in said] for said in arms[arm]] for arm in arms}

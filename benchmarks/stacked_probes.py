@@ -25,10 +25,10 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from halluscope import Probe
-from halluscope.features.data import NO_LABEL, FeatureData, FeatureTable
+from halluscope import FeatureDataModule, Probe
 from halluscope.features.store import FeatureStore
-from halluscope.probes.heads import HEADS
+from halluscope.probes.bank import HEADS
+from halluscope.probes.data.table import NO_LABEL, FeatureTable
 
 RECIPE = yaml.safe_load((Path(__file__).parents[1] / "configs/halp-smolvlm-paper.yaml").read_text())
 TRAIN_ROWS, VAL_ROWS = 893, 206
@@ -68,7 +68,7 @@ def our_probes(table, features, epochs, head):
         ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
     )
     trainer = Trainer(accelerator="cpu", max_epochs=epochs, num_sanity_val_steps=0, **quiet)
-    data = FeatureData(**RECIPE["data"]).use(replace(table, features=features))
+    data = FeatureDataModule(replace(table, features=features), **RECIPE["data"])
     trainer.fit(probe, datamodule=data)
     return probe.bank.val_auroc.tolist()
 
@@ -79,7 +79,7 @@ def plain_probe(table, feature, epochs, head):
         (torch.from_numpy(table.store.read([feature], rows)[feature]), table.labels[rows])
         for rows in (table.rows("train"), table.rows("val"))
     )
-    widths, head = (train[0].shape[1], *HEADS[head].widths), nn.Sequential()
+    widths, head = (train[0].shape[1], *HEADS[head][1].widths), nn.Sequential()
     for fan_in, fan_out in pairwise(widths):
         head.extend(
             [nn.Linear(fan_in, fan_out), nn.ReLU(), nn.BatchNorm1d(fan_out), nn.Dropout(0.3)]

@@ -26,7 +26,7 @@ from halluscope.engine.engine import Engine
 from halluscope.engine.forward import ForwardPass
 from halluscope.engine.request import Request
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.live.detector import provenance_of
+from halluscope.inference.detector import provenance_of
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder

@@ -12,7 +12,7 @@ import torch
 from halluscope.models.identity import identify
 from halluscope.pipeline import verbs
 from halluscope.pipeline.config.parser import Config
-from halluscope.pipeline.config.recipes import override_arguments, recipe_arguments
+from halluscope.pipeline.config.recipes import recipe_arguments
 
 # Indic-MIND's two vectors. The first reads every block, so no pass can stop early.
 MIND_FEATURE = "answer_last@1..final+answer_mean@final"
@@ -42,7 +42,7 @@ def scratch_run(options, feature):
     }
     with tempfile.TemporaryDirectory() as out:
         short = {"data": "facts", "model": options.model, "limit": options.rows, "out": out}
-        config = Config(recipe_arguments("qa", short, override_arguments(settings)))
+        config = Config([*recipe_arguments("qa", short), settings])
         with verbs.started(config, "classes") as run:
             yield run
 

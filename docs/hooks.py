@@ -11,8 +11,8 @@ from typing import Any, Literal, get_args, get_origin
 from docstring_parser import parse, parse_from_object
 
 import halluscope
-from halluscope.features.data import FeatureData
 from halluscope.pipeline.config.settings import RunSettings
+from halluscope.probes.data.module import FeatureDataModule
 from halluscope.probes.probe import Probe
 
 Setting = tuple[str, Any, str]  # dotted name, default, description
@@ -35,9 +35,11 @@ def api() -> str:
 def settings() -> list[Setting]:
     return [
         ("seed_everything", 0, "The seed of the sample, the split, sampling and training."),
+        ("optimizer", None, "As in LightningCLI. It replaces Adam, `model.lr` and the penalty."),
+        ("lr_scheduler", None, "As in LightningCLI, for that optimiser or the head's own."),
         *_fields(RunSettings, ""),
         *_arguments(Probe, "model."),
-        *_arguments(FeatureData, "data."),
+        *_arguments(FeatureDataModule, "data."),
     ]
 
 

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -12,11 +13,17 @@ from transformers import BertConfig, BertModel, BertTokenizer
 from tests.runs import judged_rows, open_rows, write_lines
 from tests.tiny import save_tiny
 
-# Tiny models gain nothing from threads, and the tests run in two processes.
+# Tiny models gain nothing from threads, and the tests run in several processes.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The imports have made millions of lasting objects, which the collector need not search."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

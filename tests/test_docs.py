@@ -105,7 +105,9 @@ def test_a_documented_command_is_understood(command, tmp_path, monkeypatch, caps
     monkeypatch.setattr("halluscope.pipeline.folder.swap.require_run_folder", stop)
     monkeypatch.setattr("halluscope.cli.serving._require_extra", stop)
     monkeypatch.setattr("halluscope.probes.probe.read_checkpoint", stop)
-    for name, recipe in [*shipped_recipes().items(), ("wikipedia", shipped_recipes()["mind-en"])]:
+    own = ("wikipedia", shipped_recipes()["mind-en"]), ("probe", shipped_recipes()["qa"])
+    shutil.copy(own[1][1], "probe.yaml")
+    for name, recipe in [*shipped_recipes().items(), *own]:
         (folder := tmp_path / "runs" / name).mkdir(parents=True)
         shutil.copy(recipe, folder / "config.yaml")
         (folder / "run.json").touch()

@@ -1,20 +1,18 @@
 """A call from Python, as against a command: it is quiet, and its messages name arguments.
 
-A message is written once, with the flag of the setting that it means. Each public function says
-here where its caller would put that setting.
+A message names a setting through `flag`. Each public function says where its caller would put that
+setting, and no finished message is rewritten.
 """
 
 import json
-import logging
 import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
 from typing import ParamSpec, TypeVar
-
-from halluscope.errors import HalluscopeError
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -24,25 +22,38 @@ Places = Mapping[str, str]
 
 KEYWORD = "NAME=VALUE"
 OVERRIDE = 'overrides={"NAME": VALUE}'
-SECTIONS = (
-    "examples|llm|prompt|generation|labels|features|split|evaluation|start|risk_bound|steering"
-    "|actions|model|data|trainer"
-)
-SHORT = (
-    "backend|limit|folds|out|custom|allow_other_model|check_language|trust_remote_code|trust"
-    "|check_cut_off|budget|escalate_to|escalate_url|retrieve_from"
-)
-# A whole command, which stays as it is, or a flag with what is plainly its value.
-_FLAG = re.compile(
-    rf"`halluscope [^`]*`|(?<![^\s(])--(?P<flag>(?:{SECTIONS})(?:\.\w+)*|{SHORT})\b"
-    r"(?:[ =](?P<value>true\b|false\b|null\b|\d+(?:\.\d+)?(?![\w.]\w)|'[^']*')"
-    r"| (?P<word>(?!(?:is|must|and|or)\b)\w+(?:\.\w+)*))?"
-)
-# The word after one of these is its value. After other flags it is the rest of the sentence.
-_TAKE_WORDS = (
-    *("examples.columns.", "llm.dtype", "llm.quantization", "llm.device_map", "backend"),
-    *("labels.labeller", "model.head", "steering.gate"),
-)
+# Where the stage functions and `Features` take each setting.
+STAGE_PLACES = {
+    "": f"run({OVERRIDE})",
+    **dict.fromkeys(("data", "model", "folds", "data.", "labels.labeller", "features."), KEYWORD),
+    **dict.fromkeys(("llm.", "prompt.", "generation.", "backend"), f"LLM({KEYWORD})"),
+    "trust_remote_code": f"load({KEYWORD})",
+    **dict.fromkeys(("examples.", "limit"), f"read({KEYWORD})"),
+    "examples.columns.": 'read(columns={"NAME": VALUE})',
+    **{
+        f"labels.{name}.": name + '={"NAME": VALUE}'
+        for name in ("judge", "similarity", "entailment")
+    },
+    "features.candidates": "features=VALUE",
+    "model.": f"Probe({KEYWORD})",
+    "custom": f"Probe.load({KEYWORD})",
+    "allow_other_model": f"load({KEYWORD})",
+}
+
+
+RUN_PLACES = {
+    "": OVERRIDE,
+    **dict.fromkeys(
+        (
+            *("data", "model", "limit", "folds", "out", "actions", "budget"),
+            *("escalate_to", "escalate_url", "retrieve_from"),
+            "trust",
+        ),
+        KEYWORD,
+    ),
+    "backend": OVERRIDE.replace("NAME", "llm.backend"),
+}
+
 _CONSTANTS = {"true": "True", "false": "False", "null": "None"}
 
 
@@ -58,13 +69,13 @@ _commands: list[None] = []
 
 
 def current_call() -> Call | None:
-    """The public function that the user's own Python is in, if it is in any."""
+    """Return the public function that the user's own Python is in, if it is in any."""
     return _current.get()
 
 
 @contextmanager
 def command_line() -> Iterator[None]:
-    """Verbs call public functions too, and their messages keep the flags."""
+    """Keep the flags in messages, although verbs call public functions too."""
     _commands.append(None)
     try:
         yield
@@ -75,23 +86,16 @@ def command_line() -> Iterator[None]:
 def public(
     places: Places,
 ) -> Callable[[Callable[Arguments, Returned]], Callable[Arguments, Returned]]:
-    """Marks a function of the public interface. It shows bars if it is given `progress=True`."""
+    """Mark a function of the public interface. It shows bars if it is given `progress=True`."""
 
     def decorate(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
         @wraps(function)
         def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
             if _commands or _current.get():
                 return function(*args, **kwargs)
-            # A filter sees only the records of its own logger, and is added only once.
-            for name in list(logging.root.manager.loggerDict):
-                if name.startswith("halluscope."):
-                    logging.getLogger(name).addFilter(_reworded)
             token = _current.set(Call(places, bool(kwargs.get("progress"))))
             try:
                 return function(*args, **kwargs)
-            except HalluscopeError as error:
-                error.args = (for_python(str(error)),)
-                raise
             finally:
                 _current.reset(token)
 
@@ -100,34 +104,21 @@ def public(
     return decorate
 
 
-def for_python(message: str) -> str:
-    call = _current.get()
-    return _FLAG.sub(lambda found: _spelt(found, call.places), message) if call else message
-
-
-def _reworded(record: logging.LogRecord) -> bool:
-    if _current.get():
-        record.msg, record.args = for_python(record.getMessage()), ()
-    return True
-
-
-def _spelt(found: re.Match[str], places: Places) -> str:
-    if not (flag := found["flag"]):
-        return found[0]
-    value, word = found["value"], found["word"]
-    if word and flag.startswith(_TAKE_WORDS):
-        value, word = f"'{word}'", None
-    sections = (start for start in places if start.endswith(".") and flag.startswith(start))
-    start = flag if flag in places else max(sections, key=len, default="")
-    place, name = places[start], flag.removeprefix(start) or flag.rpartition(".")[2]
+def flag(setting: str, value: object = None) -> str:
+    """Spell a setting, with any value, as the caller would give it: a flag, or an argument."""
+    if not (call := _current.get()):
+        return f"--{setting}" if value is None else f"--{setting} {shlex.quote(str(value))}"
+    sections = (start for start in call.places if start.endswith(".") and setting.startswith(start))
+    start = setting if setting in call.places else max(sections, key=len, default="")
+    place, name = call.places[start], setting.removeprefix(start) or setting.rpartition(".")[2]
     if value is None:
         place = place.removesuffix("=VALUE")
-    argument = place.replace("NAME", name).replace("VALUE", _value(value or "..."))
-    return f"`{argument}` {word}" if word else f"`{argument}`"
+    before, has_value, after = place.replace("NAME", name, 1).rpartition("VALUE")
+    return f"`{before}{has_value and _in_python(value)}{after}`"
 
 
-def _value(typed: str) -> str:
-    if not typed.startswith("'"):
-        return _CONSTANTS.get(typed, typed)
-    text = typed.strip("'")
+def _in_python(value: object) -> str:
+    text = "..." if value is None else str(value)
+    if re.fullmatch(r"true|false|null|[\d.]+", text):
+        return _CONSTANTS.get(text, text)
     return json.dumps(text[1:-1].split(",") if text.startswith("[") else text, ensure_ascii=False)

@@ -34,7 +34,7 @@ class Custom:
 
     @classmethod
     def of(cls, part: Any, name: str | None = None) -> "Custom":
-        """From a callable, an import path, or a mapping as a recipe writes it."""
+        """Make one from a callable, an import path, or a mapping as a recipe writes it."""
         if isinstance(part, Custom):
             is_same = name in (None, part.name)
             return part if is_same else cls(part.class_path, part.init_args, name, part._given)
@@ -65,15 +65,15 @@ class Custom:
         if (folder := str(Path.cwd())) not in sys.path:
             sys.path.append(folder)
         try:
-            found = resolve_name(self.class_path)
+            resolved = resolve_name(self.class_path)
         except (ImportError, AttributeError, ValueError, SyntaxError) as error:
             raise HalluscopeError(
                 f"{self.class_path} cannot be imported: {briefly(error)} Define it in a module "
                 "that is installed or in the current folder, or pass it in from Python."
             ) from error
-        if not callable(found):
+        if not callable(resolved):
             raise HalluscopeError(f"{self.class_path} is neither a function nor a class.")
-        return found
+        return resolved
 
     @cached_property
     def bound(self) -> Callable[..., Any]:
@@ -110,7 +110,7 @@ class Custom:
         return digest(self.name, content, file and file_digest(Path(file)))
 
     def description(self) -> dict[str, str | None]:
-        """What a checkpoint keeps of it, as text. An instance's arguments are not known."""
+        """Return what a checkpoint keeps of it, as text. An instance's arguments are not known."""
         is_instance = not (inspect.isroutine(self.target) or inspect.isclass(self.target))
         arguments = json.dumps(self._plain_arguments(), sort_keys=True)
         init_args = None if is_instance else arguments
@@ -157,12 +157,12 @@ def by_name(parts: Parts | None) -> dict[str, Custom]:
     if isinstance(parts, Mapping):
         return {name: Custom.of(part, name) for name, part in parts.items()}
     listed = [parts] if callable(parts) or isinstance(parts, str) else parts or ()
-    found: dict[str, Custom] = {}
+    named: dict[str, Custom] = {}
     for part in map(Custom.of, listed):
-        if part.name in found:
+        if part.name in named:
             raise HalluscopeError(
                 f"Two of your own parts are called {part.name}. Give each a name: in Python as the "
                 "key of a dict, and in a recipe with `name`."
             )
-        found[part.name] = part
-    return found
+        named[part.name] = part
+    return named

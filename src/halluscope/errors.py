@@ -4,6 +4,13 @@
 class HalluscopeError(Exception):
     """A mistake in the input or the settings. The message names the cause and the remedy."""
 
+    setting: str | None = None
+    """The dotted name of the setting that the message is about, if it is about one."""
+
+    def __init__(self, *message: object, setting: str | None = None):
+        super().__init__(*message)
+        self.setting = setting
+
 
 class ModelMismatchError(HalluscopeError):
     """A probe was given another model than the one it was trained on."""
@@ -14,6 +21,6 @@ class TooLongError(HalluscopeError):
 
 
 def briefly(message: object) -> str:
-    """The start of a library's long message, as one sentence."""
+    """Return the start of a library's long message, as one sentence."""
     lines = [line.strip() for line in str(message).strip().splitlines()]
     return " ".join(lines[:3]).rstrip(".") + "."

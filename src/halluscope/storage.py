@@ -13,12 +13,13 @@ from uuid import uuid4
 
 from halluscope.errors import HalluscopeError
 
+RECORD, CONFIG, STORE = "run.json", "config.yaml", "features.h5"
 # In a run folder: the renames by which a new result is replacing the old one.
 SWAP_PLAN = Path("cache", "halluscope", "swap.json")
 
 
 def shipped_files(folder: str, suffix: str) -> dict[str, Path]:
-    """The recipes or checkpoints that come with halluscope, by name."""
+    """Return the recipes or checkpoints that come with halluscope, by name."""
     package = Path(__file__).parent
     # The wheel has them inside the package, and a clone has them beside `src`.
     root = package if (package / folder).is_dir() else package.parents[1]
@@ -30,13 +31,14 @@ FEEDBACK_ROWS = 10_000
 
 
 def digest(*parts: Any) -> str:
-    """A short name for JSON-like values that is the same in every process."""
+    """Return a short name for JSON-like values that is the same in every process."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
 def settings_digest(*parts: Any) -> str:
-    """A digest in which dataclasses count only by the fields that differ from their defaults.
+    """Return a digest in which dataclasses count only by the fields that differ from their
+    defaults.
 
     A release that adds a setting then leaves the keys of stored work as they were. One that
     changed a default would take old work for new, so defaults are changed in recipes instead.
@@ -61,7 +63,10 @@ def file_digest(path: Path) -> str:
 
 
 def stamp(path: Path) -> str:
-    """Changes when a file, or any file in a folder, is rewritten. Reads no content."""
+    """Return a stamp that changes when a file, or any file in a folder, is rewritten.
+
+    Reads no content.
+    """
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
     stats = [(file.name, file.stat()) for file in files if file.is_file()]
     return digest([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
@@ -152,9 +157,9 @@ def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
         yield from map(json.loads, file)
 
 
-def check_format_version(path: Path, found: int, supported: int) -> None:
-    if found > supported:
+def check_format_version(path: Path, version: int, supported: int) -> None:
+    if version > supported:
         raise HalluscopeError(
-            f"{path} has format version {found}, and this halluscope reads up to {supported}. "
+            f"{path} has format version {version}, and this halluscope reads up to {supported}. "
             "Upgrade halluscope to open it."
         )

@@ -52,4 +52,4 @@ def quick():
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):
     """Drawing it is a third of a small run's time."""
-    monkeypatch.setattr("halluscope.pipeline.stages.evaluate.render_report", lambda *_, **__: "")
+    monkeypatch.setattr("halluscope.pipeline.stored.render_report", lambda *_, **__: "")

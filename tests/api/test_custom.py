@@ -155,7 +155,7 @@ def test_nothing_that_a_checkpoint_names_is_imported(saved, tmp_path, monkeypatc
     assert "nowhere" in refusal(capsys, command)
     stored["hyper_parameters"]["head"] = {"class_path": f"{MODULE}.Gated"}
     torch.save(stored, path)
-    with pytest.raises(hs.HalluscopeError, match="must be linear"):
+    with pytest.raises(hs.HalluscopeError, match="must be one of linear"):
         hs.Probe.load(path)
 
 

@@ -114,8 +114,8 @@ def ran(frame, model, quick, tmp_path_factory):
 def test_the_functions_give_what_a_run_on_the_same_frame_and_model_gives(ran, probe, features):
     (stored, out), result = ran, halluscope.evaluate(probe, features)
     assert stored == json.loads((out / "metrics.json").read_bytes())
-    assert result.keys() == stored.keys()
-    assert "`folds=5`" in result._repr_html_()
+    assert result.keys() == stored.keys() - {"logged"}
+    assert "<code>folds=5</code>" in result._repr_html_()
     pd.testing.assert_frame_equal(result.to_pandas(), stored.to_pandas())
     ours = result.predictions.reset_index(drop=True)
     pd.testing.assert_frame_equal(ours, stored.predictions, atol=1e-4)
@@ -151,7 +151,9 @@ def test_a_result_shows_itself_and_is_still_plain_data(probe, features):
     assert all(text in result._repr_html_() for text in ("<table", "<svg", "answer_mean@2"))
     assert all(text in repr(result) for text in ("mean log-probability", "answer_mean@2"))
     assert "\x1b" not in repr(result)
-    assert yaml.safe_load(yaml.safe_dump(result)) == pickle.loads(pickle.dumps(result)) == result
+    assert (
+        yaml.safe_load(yaml.safe_dump(dict(result))) == pickle.loads(pickle.dumps(result)) == result
+    )
 
 
 def test_a_probe_is_tested_only_on_rows_that_it_has_not_seen(probe, features, llm):
@@ -224,7 +226,7 @@ def test_features_take_an_array_of_ones_own_and_new_labels(features):
     rows = features.rows.drop(columns=["outcome", "label_reason"])
     flipped = halluscope.Features(rows.assign(hallucinated=~rows.hallucinated), joined)
     assert list(flipped.labels) == list(1 - features.labels)
-    assert flipped["answer_mean@L/2"] is features["answer_mean@2"]
+    assert (flipped["answer_mean@L/2"] == features["answer_mean@2"]).all()
     with pytest.raises(HalluscopeError, match="other rows"):
         halluscope.Features(rows[::-1], features)
 

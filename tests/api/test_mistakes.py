@@ -10,8 +10,6 @@ import pandas as pd
 import pytest
 
 import halluscope as hs
-from halluscope.api.arguments import PLACES
-from halluscope.calls import public
 from tests.runs import refusal
 
 ROW = {"question": "Who?", "response": "Ada"}
@@ -51,7 +49,10 @@ ROW = {"question": "Who?", "response": "Ada"}
         (lambda: hs.fit(np.zeros((2, 3))), "`Features(data, arrays)`"),
         (lambda: hs.fit(hs.Features([ROW], np.zeros((1, 3)))), "Call `label`"),
         (lambda: hs.run("qa", folds=1), "`folds` is 1"),
-        (lambda: hs.run("qa", overrides={"trainer.max_epoks": 1}), '"trainer.max_epoks"'),
+        (
+            lambda: hs.run("qa", overrides={"trainer.max_epoks": 1}),
+            "'trainer' does not accept option 'max_epoks'",
+        ),
         (lambda: hs.run("qa", overrides={"labels": {"labeler": "judge"}}), "labeler"),
         (lambda: hs.run("qa", overrides={"trainer.logger": object()}), "holds a object"),
         (
@@ -67,17 +68,23 @@ def test_an_error_names_the_argument(mistake, named):
     assert "--" not in re.sub("`halluscope [^`]*`", "", str(caught.value))
 
 
-def test_every_flag_in_a_message_has_a_spelling_in_python():
+def test_no_message_has_a_bare_flag():
     """But in the modules that only a verb reaches, and the flags of other programs."""
-    only_verbs = ("cli", "serve", "report", "verbs.py", "transfer.py", "feedback.py", "calls.py")
-    reworded, left = public(PLACES)(hs.calls.for_python), set()
+    only_verbs = ("cli", "serve", "report", "verbs.py", "transfer.py", "feedback.py")
+    left = set()
     for path in Path(hs.__file__).parent.rglob("*.py"):
         tree = ast.parse(path.read_bytes() if set(path.parts).isdisjoint(only_verbs) else "")
         for raised in (node for node in ast.walk(tree) if isinstance(node, ast.Raise)):
             texts = [n.value for n in ast.walk(raised) if isinstance(n, ast.Constant)]
-            message = re.sub("`halluscope [^`]*`", "", reworded(" ".join(map(str, texts))))
+            message = re.sub("`halluscope [^`]*`", "", " ".join(map(str, texts)))
             left |= set(re.findall(r"--[a-z][\w.-]*\w", message))
-    assert left <= {"--nproc-per-node", "--nnodes", "--upgrade"}
+    assert left <= {"--nproc-per-node", "--nnodes", "--upgrade", "--ckpt_path"}
+
+
+def test_an_error_has_its_setting_as_data_and_leaves_the_users_text_alone():
+    with pytest.raises(hs.HalluscopeError, match=r"'use --llm\.dtype float16'") as caught:
+        hs.label([ROW | {"id": "use --llm.dtype float16", "response": None, "reference": "a"}])
+    assert caught.value.setting == "examples.columns.response"
 
 
 def test_the_command_line_keeps_its_flags_where_it_calls_a_public_function(capsys):

@@ -14,7 +14,7 @@ import halluscope
 from halluscope.cli.main import main
 from halluscope.engine.engine import Engine
 from tests.browser.conftest import PHONE
-from tests.live.trained import PROMPT, SHARED, candidates
+from tests.inference.trained import PROMPT, SHARED, candidates
 from tests.pipeline.test_grounded import NEW, marked_rows, texts, train
 from tests.runs import write_lines
 from tests.serve.processes import CROWD

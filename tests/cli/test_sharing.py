@@ -11,7 +11,7 @@ from huggingface_hub.errors import RemoteEntryNotFoundError
 from halluscope import Probe
 from halluscope.cli.main import main
 from halluscope.report.card import describe, model_card
-from tests.live.trained import SHARED, candidates, trained
+from tests.inference.trained import SHARED, candidates, trained
 from tests.runs import refusal
 
 
@@ -33,7 +33,7 @@ def hub(monkeypatch):
             raise RemoteEntryNotFoundError(name, response=missing)
         return trained() / "run/probe.ckpt"
 
-    monkeypatch.setattr("halluscope.probes.locating.hf_hub_download", download)
+    monkeypatch.setattr("halluscope.probes.checkpoint.hf_hub_download", download)
     return asked
 
 

@@ -6,7 +6,7 @@ import torch
 
 import halluscope
 from halluscope.cli.main import main
-from tests.live.trained import MEAN, PROMPT, QUESTIONS, candidates, trained
+from tests.inference.trained import MEAN, PROMPT, QUESTIONS, candidates, trained
 from tests.tiny import save_tiny
 
 
@@ -161,4 +161,4 @@ def test_help_lists_the_options(command, verb, option):
     status, out, _ = command(verb, "--help")
     assert status == 0
     assert option in out
-    assert "Flag risks above this" in " ".join(out.split())
+    assert "flag risks above this" in " ".join(out.split())

@@ -2,8 +2,9 @@ import pytest
 
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
+from halluscope.labels.choice import make_labeller
 from halluscope.labels.labeller import Label
-from halluscope.labels.settings import JudgeSettings, LabelSettings, make_labeller
+from halluscope.labels.settings import JudgeSettings, LabelSettings
 from halluscope.labels.verdicts import is_failure
 from tests.judge_server import judged, serving, verdict
 from tests.labels.test_entailment import CONTRADICTS, ENTAILS, outcome, row

@@ -8,9 +8,10 @@ from transformers import AutoTokenizer, BertConfig, BertForSequenceClassificatio
 from halluscope.cli.main import main
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
+from halluscope.labels.choice import make_labeller
 from halluscope.labels.entailment import EntailmentLabeller
 from halluscope.labels.nli.classifier import Relation
-from halluscope.labels.settings import EntailmentSettings, LabelSettings, make_labeller
+from halluscope.labels.settings import EntailmentSettings, LabelSettings
 from tests.runs import write_lines
 
 QUESTION = "What do bats use?"

@@ -11,7 +11,7 @@ from halluscope.labels.judge import JudgeLabeller
 from halluscope.labels.judges import endpoint, rate_limit
 from halluscope.labels.judges.local_judge import LocalJudge
 from halluscope.labels.settings import JudgeSettings
-from halluscope.labels.verdicts import INSTRUCTIONS, Prompt, Verdict, is_failure
+from halluscope.labels.verdicts import INSTRUCTIONS, Judgment, Prompt, is_failure
 from halluscope.storage import digest
 from tests.judge_server import judged, serving, verdict
 from tests.models.oracle import frozen
@@ -323,7 +323,7 @@ def test_a_local_judge_weighs_the_levels_and_fails_where_it_would_write_somethin
         if text.startswith('{"')
         else encode(text, **options)
     )
-    assert verdicts("Lima?") == [Verdict(62.5, 62.5, False)]
+    assert verdicts("Lima?") == [Judgment(62.5, 62.5, False)]
 
 
 def test_a_hedge_does_not_hide_a_claim_that_the_judge_found_false(label):

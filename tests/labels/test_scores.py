@@ -2,7 +2,8 @@ import pytest
 
 from halluscope.labels.labeller import Label
 from halluscope.labels.scores import summarise_scores
-from halluscope.labels.similarity import SimilarityLabeller, SimilaritySettings
+from halluscope.labels.settings import SimilaritySettings
+from halluscope.labels.similarity import SimilarityLabeller
 
 SCREENED = [Label("unlabelled", "loop"), Label("unlabelled", "loop"), Label("abstained")]
 MEASURED = [Label("unlabelled", score=score) for score in (-0.12, 0.2, 0.6, 0.82, 1.0)] + SCREENED

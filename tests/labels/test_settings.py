@@ -6,7 +6,8 @@ from jsonargparse import ArgumentParser
 
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
-from halluscope.labels.settings import LABELLERS, JudgeSettings, LabelSettings, make_labeller
+from halluscope.labels.choice import make_labeller
+from halluscope.labels.settings import LABELLERS, JudgeSettings, LabelSettings
 
 
 @pytest.mark.parametrize("name", LABELLERS)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from halluscope.data.record import Example, Message, ToolCall
-from halluscope.labels.verdicts import INSTRUCTIONS, Verdict, parse_verdict, prompt_for
+from halluscope.labels.verdicts import INSTRUCTIONS, Judgment, parse_verdict, prompt_for
 from tests.judge_server import verdict
 
 DRAFT, FINAL = verdict(0), verdict(75, 90)
@@ -23,7 +23,7 @@ DRAFT, FINAL = verdict(0), verdict(75, 90)
     ],
 )
 def test_the_verdict_is_found_after_any_reasoning_and_its_drafts(reply):
-    assert parse_verdict(reply) == Verdict(75, 90, False)
+    assert parse_verdict(reply) == Judgment(75, 90, False)
 
 
 @pytest.mark.parametrize(

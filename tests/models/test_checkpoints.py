@@ -11,7 +11,7 @@ import transformers as hf
 import halluscope
 from halluscope.errors import HalluscopeError
 from halluscope.models.identity import identify
-from halluscope.models.loading import choose_dtype, quantization_as_trained
+from halluscope.models.loading import choose_dtype, precision_as_trained
 from tests.models.saved import assert_answers_as, opened
 from tests.runs import judged_rows, read_lines, run, write_lines
 from tests.tiny import DEPTH, FAMILIES, WIDTH, save_tiny, tiny_config, tiny_model, tiny_tokenizer
@@ -116,7 +116,13 @@ def test_a_quantised_model_is_reloaded_as_it_was_trained(tmp_path):
 
 def test_only_bitsandbytes_is_asked_for_again_and_only_where_it_is_installed(model, monkeypatch):
     plain = identify(model)
-    assert quantization_as_trained(plain, "8bit") == "8bit"
-    assert quantization_as_trained(replace(plain, quantization="gptq")) is None
+
+    def method(stored, asked=None):
+        return precision_as_trained(replace(plain, quantization=stored), None, asked)[
+            "quantization"
+        ]
+
+    assert method(None, "8bit") == "8bit"
+    assert method("gptq") is None
     monkeypatch.setitem(sys.modules, "bitsandbytes", None)
-    assert quantization_as_trained(replace(plain, quantization="8bit")) is None
+    assert method("8bit") is None

@@ -10,10 +10,10 @@ import halluscope
 from halluscope.data.record import Example, Message
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.features.extractor import Extractor
-from halluscope.live.given_prompts import blanks_in, frame_of
+from halluscope.guard.vectors import answer_start_states
+from halluscope.inference.given_prompts import blanks_in, frame_of
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.prompts import PromptEncoder, PromptFormat
-from halluscope.steering.vectors import answer_start_states
 from tests.runs import judged_rows
 from tests.tiny import tiny_model
 

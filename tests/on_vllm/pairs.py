@@ -14,7 +14,7 @@ from halluscope.engine.request import Request
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.engine.steering import SteeringVector
 from halluscope.engine.taps import FINAL, Tap
-from halluscope.live.head import LiveHead
+from halluscope.inference.scorer import PooledScorer
 from halluscope.models.loading import open_model
 from halluscope.models.prompts import PromptEncoder, PromptFormat
 from halluscope.models.settings import ModelSettings
@@ -52,7 +52,7 @@ class Pair:
         self.prompt_tap = Tap("prompt_last", (self.high,))
         self.prompt_head = self.random_head(self.prompt_tap)
         if name == SMOLLM2:
-            self.head = LiveHead(Probe.load(QUICKSTART), self.model)
+            self.head = PooledScorer(Probe.load(QUICKSTART), self.model)
             self.taps = self.head.taps
         else:
             self.taps = (Tap("answer_mean", (self.high,)), Tap("answer_last", (self.low, FINAL)))

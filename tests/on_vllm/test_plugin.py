@@ -10,7 +10,7 @@ import torch
 
 import halluscope
 from halluscope.engine.steering import SteeringVector
-from halluscope.steering.policy import WITHHELD, Policy
+from halluscope.guard.policy import WITHHELD, Policy
 from tests.on_vllm.pairs import QUICKSTART, SMOLLM2
 from tests.on_vllm.servers import vllm_serve
 from tests.serve.processes import CROWD, user
@@ -175,7 +175,9 @@ def test_a_guard_passes_steers_and_refuses_each_of_many_clients(wide_folder, wid
     risks = np.sort([score.risk for score in halluscope.load(probe).score(CROWD)])
     steer, refuse = (float(risks[place : place + 2].mean()) for place in (10, 21))
     vector = torch.randn(64, generator=torch.Generator().manual_seed(0))
-    probe.policy = Policy(SteeringVector({2: vector}, 4), 8.0, "constant", steer, refuse, "random")
+    probe.policy = Policy.of(
+        SteeringVector({2: vector}, 4), 8.0, "constant", steer, refuse, source="random"
+    )
     probe.bank.threshold[0] = steer
     probe.save(guard := tmp_path / "guard.ckpt")
     detector = halluscope.load(guard)

@@ -10,11 +10,11 @@ import torch
 
 import halluscope
 from halluscope.cli.main import main
+from halluscope.guard.benefit import fit_benefit
+from halluscope.inference.stronger import RETRIES
 from halluscope.labels.labeller import Label
 from halluscope.labels.match import MatchLabeller
-from halluscope.live.actions.stronger import RETRIES
-from halluscope.pipeline.actions import tuning
-from halluscope.steering.benefit import fit_benefit
+from halluscope.pipeline.guard import action_tuning as tuning
 from tests.judge_server import serving
 from tests.runs import arguments, read_lines, refusal, run, write_lines
 
@@ -99,11 +99,11 @@ def test_the_live_guard_gives_the_answers_that_were_tested(finished):
     assert accuracy == pytest.approx(result_of(finished)["policy"]["accuracy"]["value"])
 
 
-def test_the_checkpoint_names_no_helper_and_needs_a_newer_reader(finished):
+def test_the_checkpoint_names_no_helper(finished):
     stored = torch.load(finished / "guard.ckpt", weights_only=True)["halluscope"]
     assert not any(word in repr(stored) for word in ("127.0.0.1", "large", "http"))
     probe = torch.load(finished / "probe.ckpt", weights_only=True)["halluscope"]
-    assert (stored["format_version"], probe["format_version"]) == (3, 2)
+    assert (stored["format_version"], probe["format_version"]) == (4, 4)
 
 
 def test_another_budget_asks_nobody_again_and_refusals_come_last(finished, endpoint, tmp_path):
@@ -126,6 +126,13 @@ def test_an_action_that_does_not_help_is_left_out(finished, tmp_path):
     assert 0 < result["tried"]["retrieve"]["failed"] < result["n"]
 
 
+@pytest.fixture
+def no_backoff(monkeypatch):
+    monkeypatch.setattr("halluscope.labels.judges.rate_limit.SHORTEST_WAIT", 0)
+    monkeypatch.setattr("halluscope.labels.judges.rate_limit.LONGEST_GUESS", 0)
+
+
+@pytest.mark.usefixtures("no_backoff")
 def test_failed_calls_do_not_teach_the_gate_and_another_timeout_repeats_them_alone(
     finished, tmp_path, monkeypatch
 ):
@@ -149,6 +156,7 @@ def test_failed_calls_do_not_teach_the_gate_and_another_timeout_repeats_them_alo
     assert "escalate_to: copy\n" in (copy / "config.yaml").read_text()
 
 
+@pytest.mark.usefixtures("no_backoff")
 def test_an_endpoint_that_is_down_ends_the_run_early(finished, tmp_path, capsys):
     copy = shutil.copytree(finished, tmp_path / "copy")
     with serving(lambda _: 503) as (url, requests):

@@ -4,7 +4,6 @@ import pytest
 
 from halluscope.models.prompts import PromptEncoder
 from halluscope.pipeline import estimate
-from halluscope.pipeline.stages import generate
 from tests.runs import arguments, files_of, open_rows, read_lines, refusal, run, write_lines
 
 
@@ -34,7 +33,7 @@ def test_a_dry_run_gives_the_estimate_alone_and_replaces_nothing(rows, tiny_fold
 
 
 def test_a_run_whose_answers_are_cut_off_stops_each_time(rows, tiny_folder, capsys, monkeypatch):
-    monkeypatch.setattr(generate, "is_cut_off", lambda row: row.finish_reason == "length")
+    monkeypatch.setattr(estimate, "is_cut_off", lambda row: row.finish_reason == "length")
     command = arguments(
         "run", rows, tiny_folder, rows.parent / "run", "--generation.max_new_tokens=1"
     )

@@ -1,25 +1,15 @@
 """A run on an unlucky machine."""
 
-import multiprocessing
 import random
 import shutil
 import signal
 
 from halluscope import Probe
 from halluscope.cli.main import main
+from tests.forks import CONTEXT
 from tests.runs import SMALL_BATCHES, arguments, assert_same
 
 KILLS = 20
-# The server has imported everything, so a child's life is spent on the run itself.
-CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(
-    [
-        "halluscope.cli.stages",
-        "tests.tiny",
-        "tests.runs",
-        "transformers.models.qwen3.modeling_qwen3",
-    ]
-)
 
 
 def started(script, command, **values):
@@ -31,9 +21,11 @@ def started(script, command, **values):
 KILLED = """
 import os, sys, threading
 from halluscope.cli.main import main
-from halluscope.pipeline import callbacks
+from halluscope.pipeline import training
+import halluscope.report.page
 from halluscope.features import extractor
-callbacks.SECONDS_BETWEEN_SNAPSHOTS, extractor.BUFFER_ROWS = 0, 16
+training.SECONDS_BETWEEN_SNAPSHOTS, extractor.BUFFER_ROWS = 0, 16
+halluscope.report.page.inline_svg = lambda _figure, name: name
 sync, synced = os.fsync, []
 
 def counted(descriptor):

@@ -9,8 +9,8 @@ import halluscope
 from halluscope.cli.main import main
 from halluscope.data.general import FIRST_SENTENCE, HARMLESS, SAMPLED, TOPIC, mixture
 from halluscope.data.record import Example
-from halluscope.features.data import NO_LABEL, FeatureTable
-from halluscope.pipeline.dataset import Dataset
+from halluscope.probes.data.splits import category_folds
+from halluscope.probes.data.table import NO_LABEL, Dataset, FeatureTable
 from tests.runs import judged_rows, read_lines, refusal, write_lines
 
 
@@ -54,7 +54,7 @@ def test_a_kind_that_is_left_out_takes_the_rows_on_its_topic_and_groups_with_it(
     groups, targets = np.array([*"0123456089ab"]), np.arange(12) % 2
     splits = np.array(["train", "train", "val", "val"] * 3)
     table = FeatureTable(None, [], (), targets, splits)
-    fold = Dataset(rows, [], groups, splits, targets, None).category_folds(table)[0]
+    fold = category_folds(Dataset(rows, [], groups, splits, targets, None), table)[0]
     assert fold.rows("test").tolist() == [0, 1]
     assert np.flatnonzero(fold.labels == NO_LABEL).tolist() == [6, 7]
 

@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 import halluscope
 from halluscope.cli.main import main
 from halluscope.data.rows import to_examples
-from halluscope.live.detector import monitor_of
+from halluscope.inference.detector import monitor_of
 from halluscope.serve.app import ServerSettings, create_app
 from halluscope.serve.worker import Worker
 from tests.runs import read_lines, refusal, write_lines

@@ -12,13 +12,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import halluscope
 from halluscope.cli.main import main
 from halluscope.features.extractor import Extractor
+from halluscope.guard.policy import WITHHELD
+from halluscope.guard.vectors import random_like
 from halluscope.labels.labeller import Label
 from halluscope.labels.match import MatchLabeller
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import recipe_arguments
 from halluscope.pipeline.guard import vectors
-from halluscope.steering.policy import WITHHELD
-from halluscope.steering.vectors import random_like
 from tests.runs import arguments, read_lines, refusal, run, write_lines
 from tests.tiny import WIDTH, tiny_model, tiny_tokenizer
 
@@ -297,7 +297,7 @@ def test_a_checkpoint_is_fitted_to_new_rows_with_a_bound(finished, tmp_path, nam
     before, after = (halluscope.Probe.load(path) for path in (old, out / name))
     bound = metrics_of(out)["promise"]
     assert bound["wrong"] < 0.2 * bound["let_through"]
-    held = after.policy.refuse_above if after.policy else after.threshold
+    held = after.policy.gate.refuse_above if after.policy else after.threshold
     assert held == pytest.approx(bound["threshold"])
     weights = [probe.state_dict()["bank.stacks.0.output.weight"] for probe in (before, after)]
     assert torch.equal(*weights) != bool(refit)

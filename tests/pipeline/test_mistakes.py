@@ -108,7 +108,7 @@ def test_rows_of_one_class_can_still_be_extracted(tiny_folder, tmp_path):
         ("prompt: {system: caf\u00e9}".encode("cp1252"), "is not UTF-8"),
         (b"split: {val", "is not valid YAML"),
         (b"", "holds no settings"),
-        (b"promise: {}\nrisk_bound: {}", "line 2: `risk_bound` is given twice"),
+        (b"risk_bound: {}\nrisk_bound: {}", "line 2: `risk_bound` is given twice"),
         pytest.param(b"split: " + b"[" * 5000 + b"]" * 5000, "levels deep", id="deep"),
         pytest.param(b"split: " + b"{a: " * 50 + b"1" + b"}" * 50, "levels deep", id="fairly deep"),
         (b"split: &a [*a, *a]", "levels deep"),

@@ -13,6 +13,7 @@ import pytest
 
 from halluscope.cli.main import main
 from halluscope.data.record import Example
+from halluscope.pipeline.cache import Pending
 from halluscope.pipeline.ranks import Ranks
 from tests.runs import (
     arguments,
@@ -32,7 +33,7 @@ UNEVEN = [*CPU, "--features.prefixes=[50]", "--data.batch_size=15", "--folds=2"]
 ENTRY = """
 import os, sys
 from halluscope.cli.main import main
-from halluscope.pipeline.folder import cache
+from halluscope.pipeline import cache
 
 append, batches = cache.append_rows, []
 rank = os.environ.get("RANK") or os.environ.get("SLURM_PROCID") or os.environ.get("LOCAL_RANK", "0")
@@ -47,9 +48,9 @@ def noted(shard, rows):
             os.kill(os.getpid(), 9)
 
 cache.append_rows = noted
-from halluscope.pipeline import callbacks
+from halluscope.pipeline import training
 from halluscope.features import extractor
-callbacks.SECONDS_BETWEEN_SNAPSHOTS, extractor.BUFFER_ROWS = 0, 8
+training.SECONDS_BETWEEN_SNAPSHOTS, extractor.BUFFER_ROWS = 0, 8
 sys.exit(main())
 """
 
@@ -117,14 +118,15 @@ def test_two_devices_give_the_rows_and_the_probe_of_one(start, alone, tiny_folde
 )
 def test_a_rank_gets_the_rows_of_one_passage_unless_they_are_many(passages, ours, theirs):
     rows = [
-        Example(id=str(n), question="Why?", passages=(text,)) for n, text in enumerate(passages)
+        Pending(str(n), Example(id=str(n), question="Why?", passages=(text,)))
+        for n, text in enumerate(passages)
     ]
     ranks, job = Ranks(size=2), Mock(return_value=[])
     ranks.helping = Mock(return_value=nullcontext())
     list(ranks.spread(job, Mock(), rows))
     ((_, (*_, sent)),) = ranks.helping.call_args.args[0]
     shares = job.call_args.args[1], sent
-    assert ["".join(row.context for row in share) for share in shares] == [ours, theirs]
+    assert ["".join(item.row.context for item in share) for share in shares] == [ours, theirs]
 
 
 def test_a_run_that_lost_a_node_goes_on_with_one(start, alone, tiny_folder, tmp_path, work):

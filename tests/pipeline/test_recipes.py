@@ -9,11 +9,11 @@ import pytest
 import halluscope
 from halluscope.cli.main import main
 from halluscope.data.benchmarks.questions import SCENARIOS
+from halluscope.labels.choice import make_labeller
 from halluscope.labels.entailment import EntailmentLabeller
 from halluscope.labels.judge import JudgeLabeller
 from halluscope.labels.labeller import Label
 from halluscope.labels.match import MatchLabeller
-from halluscope.labels.settings import make_labeller
 from halluscope.labels.similarity import SimilarityLabeller
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import recipe_arguments, shipped_recipes
@@ -54,7 +54,7 @@ def test_every_recipe_runs_no_remote_code_and_comes_back_from_its_config(name, t
     def digests(config):
         inputs = Inputs(
             *(config.settings, config.seed, "rows", None, ["feature"], ()),
-            *(config.training_key(), config.config.trainer.callbacks, None, None),
+            *(config.training_key(), config.values.trainer.callbacks, None, None),
         )
         settings = config.settings
         signature = make_labeller(settings.labels).signature()
@@ -69,22 +69,10 @@ def test_every_recipe_runs_no_remote_code_and_comes_back_from_its_config(name, t
         assert digests(again) == digests(config)
 
 
-@pytest.mark.parametrize(
-    "given",
-    [
-        ["--promise.tolerance=0.1", "--evaluation.rivals=[self_check]"],
-        ["--promise", "{tolerance: 0.1}", "--evaluation={rivals: [self_check]}"],
-        ["--promise.tolerance", "0.1", "--evaluation.rivals", "[self_check]"],
-        "promise: {tolerance: 0.1}\nevaluation:\n  rivals: [self_check]",
-        "promise.tolerance: 0.1\nevaluation.rivals: [self_check]",
-    ],
-)
-def test_the_released_names_of_settings_are_aliases(given, tmp_path):
-    recipe, flags = "qa", given
-    if isinstance(given, str):
-        (recipe := tmp_path / "old.yaml").write_text(given)
-        flags = []
-    settings = Config(recipe_arguments(recipe, {}, [*flags, "--split.calibration=0.2"])).settings
+def test_a_stored_config_may_have_the_earlier_names_of_settings(tmp_path):
+    old = "promise: {tolerance: 0.1}\nevaluation: {rivals: [self_check]}\nsplit: {calibration: 0.2}"
+    (stored := tmp_path / "old.yaml").write_text(f"# lightning.pytorch==2.6.0\n{old}")
+    settings = Config(recipe_arguments(stored, {})).settings
     assert (settings.risk_bound.tolerance, settings.evaluation.baselines) == (0.1, ("self_check",))
 
 

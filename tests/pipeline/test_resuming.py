@@ -71,7 +71,7 @@ def test_training_goes_on_from_its_snapshot(
     judged_file, tiny_folder, tmp_path, monkeypatch, hook, trained
 ):
     expected = run(judged_file, tiny_folder, tmp_path / "undisturbed", "--data.batch_size=8")
-    monkeypatch.setattr("halluscope.pipeline.callbacks.SECONDS_BETWEEN_SNAPSHOTS", 0)
+    monkeypatch.setattr("halluscope.pipeline.training.SECONDS_BETWEEN_SNAPSHOTS", 0)
     epochs, original = [], getattr(Probe, f"on_train_{hook}")
 
     def note_epoch(probe):

@@ -18,7 +18,7 @@ from halluscope.cli.main import main
 from halluscope.features.extractor import Extractor
 from halluscope.pipeline.results.model_baselines import SELF_CHECK, model_baseline
 from halluscope.report.card import card_verdicts, describe, model_card
-from halluscope.report.verdict import verdict_text
+from halluscope.report.verdict import Report
 from tests.runs import judged_rows, read_lines, refusal, run, write_lines
 from tests.tiny import tiny_model, tiny_tokenizer
 
@@ -99,7 +99,7 @@ def test_the_test_labels_have_no_part_in_any_choice(finished, tiny_folder, tmp_p
 
 def test_a_checkpoint_is_plain_data_that_names_no_class(finished):
     checkpoint = torch.load(finished / "probe.ckpt", weights_only=True)
-    assert checkpoint["halluscope"]["format_version"] == 2
+    assert checkpoint["halluscope"]["format_version"] == 4
     assert "book" not in repr(checkpoint)
     assert "halluscope." not in repr(checkpoint) + (finished / "config.yaml").read_text()
 
@@ -130,7 +130,11 @@ def test_tensorboards_test_curve_and_loss_are_those_of_the_reports_risks(tiny_fo
     ]
     out = run(write_lines(tmp_path / "rows.jsonl", rows), tiny_folder, tmp_path / "run")
     events, metrics = EventAccumulator(str(out / "tensorboard")).Reload(), metrics_of(out)
-    (curve,) = events.Tensors("test/precision_recall")
+    # TensorBoard's slider has the steps of a run's first curve, which must be every epoch's.
+    assert len(events.Tensors(min(events.PluginTagToContent("pr_curves")))) == 3
+    assert metrics["logged"]["test_auroc"] == pytest.approx(metrics["auroc"]["value"], abs=1e-4)
+    tested = EventAccumulator(str(out / "tensorboard" / "test")).Reload()
+    (curve,) = tested.Tensors("test/precision_recall")
     # [true and false positives, true and false negatives, precision, recall] at 127 thresholds
     _, false, passed, _, _, recall = make_ndarray(curve.tensor_proto)[:, 63]
     assert metrics["threshold"] == 63 / 126
@@ -238,7 +242,7 @@ def test_the_costly_baselines_measure_what_they_say_and_come_with_their_cost(
             said = zip(done.rows, texts, strict=True)
             yield replace(done, rows=[replace(row, response=text) for row, text in said])
 
-    monkeypatch.setattr("halluscope.pipeline.results.study.model_baseline", noted)
+    monkeypatch.setattr("halluscope.pipeline.results.metrics.model_baseline", noted)
     monkeypatch.setattr(Extractor, "generate", sampled)
     options = ["--evaluation.baselines=[sample_agreement,self_check]", "--evaluation.samples=2"]
     metrics = metrics_of(run(judged_file, tiny_folder, tmp_path / "run", *options))
@@ -284,7 +288,7 @@ def test_the_report_says_when_each_fold_has_a_threshold_of_its_own(copied):
 
 def test_the_card_gives_the_verdict_of_the_folds_as_the_report_does(finished):
     about = describe(halluscope.Probe.load(finished / "probe.ckpt"))
-    assert card_verdicts(about) == verdict_text(metrics_of(finished))
+    assert card_verdicts(about) == Report.of(metrics_of(finished)).sentences()
     assert "pooled over 3 folds" in model_card(about, "mine")
 
 

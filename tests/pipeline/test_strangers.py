@@ -91,7 +91,7 @@ def test_lightnings_own_classes_need_no_consent(tmp_path):
     config = Config(
         [f"--config={recipe(tmp_path / 'a.yaml', {'trainer': {'callbacks': callbacks}})}"]
     )
-    assert len(config.config.trainer.callbacks) == 2
+    assert len(config.values.trainer.callbacks) == 2
 
 
 def test_consent_is_asked_once_for_each_thing_in_each_file(planted, tmp_path):

@@ -52,9 +52,9 @@ def test_translations_stay_on_one_side(tiny_folder, tmp_path, monkeypatch):
     out = run(
         write_lines(tmp_path / "q.jsonl", rows), tiny_folder, tmp_path / "run", verb="extract"
     )
-    tables, fit = [], transfer.extra_probe
+    tables, fit = [], transfer.train_extra
     monkeypatch.setattr(
-        transfer, "extra_probe", lambda *a, **k: tables.append(a[1]) or fit(*a, **k)
+        transfer, "train_extra", lambda *a, **k: tables.append(a[1]) or fit(*a, **k)
     )
     assert main(["transfer", str(out), "--by=language", "--folds=2", f"--out={tmp_path}"]) == 0
     assert len(tables) == 4

@@ -16,8 +16,8 @@ from halluscope.cli.options import parse
 from halluscope.cli.using import detector_from
 from halluscope.data.record import Example
 from halluscope.features.feedback import FeedbackStore
-from halluscope.steering.policy import Policy
-from tests.live.trained import PROMPT, candidates
+from halluscope.guard.policy import Policy
+from tests.inference.trained import PROMPT, candidates
 from tests.runs import arguments, judged_rows, read_lines, refusal, run, write_lines
 from tests.serve.test_policy import client_of
 
@@ -122,11 +122,11 @@ def test_a_guard_calibrated_on_feedback_is_a_private_guard(refit, tmp_path):
     guard = halluscope.Probe.load(candidates()).select(PROMPT)
     vectors = np.random.default_rng(0).normal(size=(200, guard.bank.widths[PROMPT])).astype("f")
     risks = guard.risk(vectors)
-    guard.policy = Policy(refuse_above=float(np.sort(risks)[149:151].mean()))
+    guard.policy = Policy.of(refuse_above=float(np.sort(risks)[149:151].mean()))
     guard.save(tmp_path / "guard.ckpt")
     (folder := tmp_path / "feedback").mkdir(0o755)
     store = FeedbackStore(folder, guard.origin.provenance, PROMPT)
-    for number in np.flatnonzero(risks <= guard.policy.refuse_above):
+    for number in np.flatnonzero(risks <= guard.policy.gate.refuse_above):
         row = Example(id=str(number), question=f"What is thing {number}?", response="It is.")
         store.keep(row, {PROMPT: vectors[number]})
         store.judge(row.id, bool((risks[number] > np.median(risks)) != (number % 9 == 0)))
@@ -138,7 +138,7 @@ def test_a_guard_calibrated_on_feedback_is_a_private_guard(refit, tmp_path):
     ]
     assert main(command + ["--refit"] * refit) == 0
     new = halluscope.Probe.load(tmp_path / "run")
-    refused = new.risk(vectors) > new.policy.refuse_above
-    assert np.mean(refused == (risks > guard.policy.refuse_above)) >= (0.85 if refit else 1)
+    refused = new.risk(vectors) > new.policy.gate.refuse_above
+    assert np.mean(refused == (risks > guard.policy.gate.refuse_above)) >= (0.85 if refit else 1)
     written = [*folder.iterdir(), *(tmp_path / "run").rglob("*")]
     assert {path.stat().st_mode & 0o077 for path in written} == {0}

@@ -8,8 +8,10 @@ import torch
 from lightning import Trainer
 from sklearn.metrics import roc_auc_score
 
-from halluscope.features.data import FeatureData, FeatureTable
+from halluscope import FeatureDataModule
 from halluscope.features.store import StoreBuilder
+from halluscope.probes.data.table import FeatureTable
+from halluscope.probes.heads.fallback import adapt
 from halluscope.probes.probe import Probe
 
 STATES, CONFIDENCE = "answer_surprise@2", "answer_confidence"
@@ -44,7 +46,7 @@ def probe(tmp_path_factory):
     table = FeatureTable(builder.join(ids, ids), features, (), labels, splits, harmless=harmless)
     trained = Probe("fallback", lr=0.01, weight_decay=0.02)
     quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar"), False)
-    Trainer(max_epochs=8, accelerator="cpu", **quiet).fit(trained, FeatureData().use(table))
+    Trainer(max_epochs=8, accelerator="cpu", **quiet).fit(trained, FeatureDataModule(table))
     trained.save(folder / "probe.ckpt")
     return Probe.load(folder / "probe.ckpt")
 
@@ -72,7 +74,8 @@ def test_adapting_to_few_rows_corrects_the_probabilities_and_keeps_the_ranking(p
 
     (few, known), (many, labels) = shifted(50, 3), shifted(1000, 4)
     adapted = deepcopy(probe)
-    adapted.bank.adapt([few], known)
+    flags = dict.fromkeys(("whole", "harmless"), torch.ones(len(known)))
+    adapt(adapted.bank, [{"columns": few, "labels": torch.tensor(known), **flags}])
     before, after = (abs(own.risk(many).mean() - labels.mean()) for own in (probe, adapted))
     assert after < min(before / 2, 0.1)
     before, after = (roc_auc_score(labels, own.risk(many)) for own in (probe, adapted))

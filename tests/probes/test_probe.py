@@ -6,9 +6,9 @@ import torch
 from lightning import Callback, Trainer, seed_everything
 from sklearn.metrics import roc_auc_score
 
-from halluscope import HalluscopeError, Probe
-from halluscope.features.data import FeatureData, FeatureTable
+from halluscope import FeatureDataModule, HalluscopeError, Probe
 from halluscope.features.store import StoreBuilder
+from halluscope.probes.data.table import FeatureTable
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::lightning.pytorch.utilities.warnings.PossibleUserWarning"
@@ -38,12 +38,12 @@ def fit(table, *callbacks, epochs=30, batch_size=128, memory_mb=512, **settings)
     probe = Probe(**{"lr": 0.02, "patience": 3} | settings)
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     trainer = Trainer(max_epochs=epochs, callbacks=list(callbacks), accelerator="cpu", **quiet)
-    trainer.fit(probe, datamodule=FeatureData(batch_size, memory_mb).use(table))
+    trainer.fit(probe, datamodule=FeatureDataModule(table, batch_size, memory_mb))
     return probe
 
 
 def risks_of(probe, table, split):
-    return probe.head_risks(FeatureData().use(table).loader(table.rows(split)))
+    return probe.head_risks(table.loader(table.rows(split)))
 
 
 def test_each_head_keeps_its_own_best_epoch_and_training_stops_early(table):

@@ -1,7 +1,7 @@
-"""What release d02f66f offered, and ways to look at the product as its users do.
+"""What releases d02f66f and 99f035e offered, and ways to look at the product as its users do.
 
-The JSON files here were taken from that release. They and the tests beside them are never edited
-to let a change pass, so they use only `halluscope.__all__`, the command line and stored files.
+The JSON files here were taken from those releases. They and the tests beside them change only with
+an upgrade step in CHANGELOG.md, and use only `halluscope.__all__`, commands and stored files.
 """
 
 import dataclasses

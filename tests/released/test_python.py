@@ -12,7 +12,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import halluscope
 from tests.released.surface import MODEL, STORED, field_names, parameters, snapshot
 
-RELEASED = snapshot("python")
+RELEASED, LATER = snapshot("python"), snapshot("python_99f035e")
+SIGNATURES = [pair for release in (RELEASED, LATER) for pair in release["signatures"].items()]
 QUESTION = "1 is Lima in Peru?"
 
 
@@ -22,17 +23,19 @@ def detector():
 
 
 def test_every_name_is_still_exported():
-    assert set(RELEASED["names"]) <= set(halluscope.__all__)
-    assert all(getattr(halluscope, name) for name in RELEASED["names"])
+    assert {*RELEASED["names"], *LATER["names"]} <= set(halluscope.__all__)
+    assert all(getattr(halluscope, name) for name in halluscope.__all__)
+    for name, fields in LATER["fields"].items():
+        assert field_names(getattr(halluscope, name))[: len(fields)] == fields
     assert issubclass(halluscope.ModelMismatchError, halluscope.HalluscopeError)
     assert issubclass(halluscope.Probe, LightningModule)
     events = {halluscope.Forecast, halluscope.Token, halluscope.Sentence, halluscope.Reply}
     assert events <= set(typing.get_args(halluscope.Event))
 
 
-@pytest.mark.parametrize("name", RELEASED["signatures"])
-def test_arguments_keep_their_name_kind_place_and_default(name):
-    before, now = RELEASED["signatures"][name], parameters(attrgetter(name)(halluscope))
+@pytest.mark.parametrize(("name", "before"), SIGNATURES)
+def test_arguments_keep_their_name_kind_place_and_default(name, before):
+    now = parameters(attrgetter(name)(halluscope))
     for place, (argument, (kind, *default)) in enumerate(before.items()):
         kind_now, *default_now = now.pop(argument)
         assert kind_now in (kind, "POSITIONAL_OR_KEYWORD"), argument

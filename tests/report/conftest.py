@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from halluscope.data.record import Example
 from halluscope.evaluation.summary import aurocs, breakdown, operating_points, summarise
+from halluscope.migrations.metrics import upgrade_metrics
 from halluscope.report.marked import Scored
 from halluscope.report.thresholds import Outcomes
 
@@ -80,7 +81,8 @@ def run_facts():
 @pytest.fixture(scope="session")
 def shared_metrics():
     folds = {"folds": 2, "features": ["answer_mean@22", "answer_last@22"]}
-    return evaluation(120) | run_facts() | {"cross_validated": evaluation(600) | folds}
+    stored = evaluation(120) | run_facts() | {"cross_validated": evaluation(600) | folds}
+    return upgrade_metrics(stored)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from rich.console import Console
 
 from halluscope import Cost, Forecast, Reply, ScoredSpan, Sentence, Step, Token
-from halluscope.report.answer import show_answer
+from halluscope.cli.using import show_answer
 
 
 def tokens_of(*pieces):

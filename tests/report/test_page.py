@@ -10,7 +10,7 @@ from PIL import Image
 from halluscope import Score, ScoredSpan
 from halluscope.data.record import Example, Span
 from halluscope.evaluation.risk_bound import certify
-from halluscope.live.marks import Marks
+from halluscope.evaluation.spans import Marks
 from halluscope.report.fragments import result_html, scores_html
 from halluscope.report.marked import Scored, listings
 from halluscope.report.page import About, render_comparison, render_report

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from halluscope.report.tables import interval
 from halluscope.report.terminal import print_layers, print_matrix, print_result
-from halluscope.report.verdict import verdict_text
+from halluscope.report.verdict import Report
 
 
 def printed(function, value):
@@ -33,7 +33,9 @@ def test_both_evaluations_and_the_cost_share_a_line_of_80_columns(metrics):
 
 def test_a_result_is_its_verdict_and_one_table(metrics):
     verdict, table = printed(print_result, metrics).split("AUROC with 95% intervals")
-    parts = (" ".join([heading, *texts]) for heading, texts in verdict_text(metrics, True).items())
+    parts = (
+        " ".join([heading, *texts]) for heading, texts in Report.of(metrics).sentences(True).items()
+    )
     assert verdict.split() == " ".join(parts).split()
     assert table.count("─\n") == 1
 

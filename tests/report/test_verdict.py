@@ -12,7 +12,7 @@ from halluscope.report import guard
 from halluscope.report.card import card_tables, card_verdicts, describe, result_of, stored_scores
 from halluscope.report.fragments import result_html
 from halluscope.report.terminal import print_result
-from halluscope.report.verdict import advice, verdict_text, verdicts
+from halluscope.report.verdict import Report, advice, verdicts
 from tests.report.results import actions, steering
 
 WRONG = range(0, 100, 2)
@@ -54,8 +54,8 @@ def test_words_say_which_arm_won(metrics):
     metrics["steering"] = steering(steered=WRONG[:15], random=WRONG)
     kind, text = verdict_on("steering", metrics)
     assert kind == "no_gain"
-    assert text.startswith("Steering loses to a random direction: 15.0%")
-    assert "Steering loses to refusing the same rows" in text
+    assert text.startswith("Steering is worse than a random direction: 15.0%")
+    assert "Steering is worse than refusing the same rows" in text
     assert "Steering beats refusing the same rows: 100.0%" in text
 
 
@@ -131,7 +131,7 @@ def test_the_threshold_stands_beside_flagging_at_random(metrics):
 def test_a_caveat_comes_before_its_claim(metrics):
     within = {"conclusion": "undecided", "verdict": "It is no better."}
     metrics["cross_validated"]["by_category"] = {"average": within}
-    first, second, *_ = verdict_text(metrics | {"caveats": ["Rows leaked."]}).values()
+    first, second, *_ = Report.of(metrics | {"caveats": ["Rows leaked."]}).sentences().values()
     assert first == ["Rows leaked."]
     assert "not within categories" in second[0]
     assert "The probe beats" in second[1]

@@ -9,8 +9,8 @@ import torch
 
 import halluscope
 from halluscope.engine.steering import SteeringVector
-from halluscope.steering.policy import Policy
-from tests.live.trained import PROMPT, SHARED, candidates, trained
+from halluscope.guard.policy import Policy
+from tests.inference.trained import PROMPT, SHARED, candidates, trained
 from tests.runs import write_lines
 from tests.serve.processes import CROWD, KEY, QUEUE, started
 from tests.tiny import WIDTH
@@ -47,7 +47,9 @@ def guard(tmp_path_factory):
     risks = np.sort([score.risk for score in halluscope.load(probe).score(CROWD)])
     steer, refuse = (float(risks[place : place + 2].mean()) for place in (10, 21))
     vector = torch.randn(WIDTH, generator=torch.Generator().manual_seed(0))
-    probe.policy = Policy(SteeringVector({2: vector}, 4), 4.0, "constant", steer, refuse, "random")
+    probe.policy = Policy.of(
+        SteeringVector({2: vector}, 4), 4.0, "constant", steer, refuse, source="random"
+    )
     probe.bank.threshold[0] = steer
     probe.save(path := tmp_path_factory.mktemp("guard") / "guard.ckpt")
     return path

@@ -1,11 +1,9 @@
+import os
 import re
 import signal
-import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -13,7 +11,8 @@ import httpx
 from openai import OpenAI
 from prometheus_client.parser import text_string_to_metric_families
 
-CLI = Path(__file__).parents[2] / "cli.py"
+from tests.forks import CONTEXT, command
+
 KEY, QUEUE = "a-test-key", 36
 CROWD = [f"{'Is Lima in Peru ' * (n % 3)}Who wrote book {n}?" for n in range(32)]
 
@@ -33,7 +32,7 @@ def user(content):
 @dataclass
 class Running:
     url: str
-    process: subprocess.Popen
+    process: CONTEXT.Process
 
     def __post_init__(self):
         self.client = OpenAI(base_url=f"{self.url}/v1", api_key=KEY, max_retries=0)
@@ -55,22 +54,21 @@ class Running:
 @contextmanager
 def started(verb, *arguments):
     with NamedTemporaryFile() as log:
-        command = [sys.executable, "-u", CLI, verb, *arguments, "--port=0"]
-        # A shell's background job ignores Ctrl-C, and so would its children.
-        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-        process = subprocess.Popen(command, stdout=log, stderr=log, preexec_fn=heed)
+        given = [verb, *arguments, "--port=0"], log.name, dict(os.environ)
+        (process := CONTEXT.Process(target=command, args=given)).start()
 
         def address():
             text = Path(log.name).read_text()
-            assert process.poll() is None, text
+            assert process.is_alive(), text
             return re.search(r"http://127\.0\.0\.1:\d+", text)
 
         try:
             yield Running(until(address)[0], process)
         finally:
-            process.send_signal(signal.SIGINT)
-            try:
-                process.wait(60)
-            finally:
-                process.kill()
+            if process.is_alive():
+                os.kill(process.pid, signal.SIGINT)
+            process.join(60)
+            has_ended = not process.is_alive()
+            process.kill()
+        assert has_ended
         assert "Traceback" not in Path(log.name).read_text()

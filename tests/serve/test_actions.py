@@ -10,7 +10,7 @@ from starlette.testclient import TestClient
 import halluscope
 from halluscope.serve.app import ServerSettings, create_app
 from halluscope.serve.worker import Worker
-from tests.live.trained import MEAN, candidates
+from tests.inference.trained import MEAN, candidates
 from tests.released.surface import STORED
 from tests.serve.processes import until, user
 

@@ -7,8 +7,8 @@ import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 import halluscope
-from halluscope.steering.policy import WITHHELD
-from tests.live.trained import QUESTIONS, SHARED, candidates
+from halluscope.guard.policy import WITHHELD
+from tests.inference.trained import QUESTIONS, SHARED, candidates
 from tests.serve.processes import started, user
 from tests.tiny import tiny_model, tiny_tokenizer
 

@@ -13,7 +13,7 @@ from starlette.testclient import TestClient
 import halluscope
 from halluscope.serve.app import ServerSettings, create_app
 from halluscope.serve.worker import Worker
-from tests.live.trained import MEAN, candidates
+from tests.inference.trained import MEAN, candidates
 from tests.serve.processes import user
 from tests.tiny import CHAT_TEMPLATE, tiny_model, tiny_tokenizer
 

@@ -9,7 +9,7 @@ import halluscope
 from halluscope.cli.main import main
 from halluscope.data.record import Example, Message
 from halluscope.features.feedback import FeedbackStore
-from tests.live.trained import MEAN, SHARED, candidates
+from tests.inference.trained import MEAN, SHARED, candidates
 from tests.runs import read_lines, refusal
 from tests.serve.processes import user
 

@@ -8,7 +8,7 @@ import openai
 import pytest
 
 import halluscope
-from tests.live.trained import candidates
+from tests.inference.trained import candidates
 from tests.serve.processes import CROWD, QUEUE, started, until, user
 
 LONG = 20_000

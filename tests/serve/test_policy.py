@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from starlette.testclient import TestClient
 
 import halluscope
-from halluscope.live.detector import monitor_of
+from halluscope.guard.policy import WITHHELD, Policy
+from halluscope.inference.detector import monitor_of
 from halluscope.serve.app import ServerSettings, create_app
 from halluscope.serve.worker import Worker
-from halluscope.steering.policy import WITHHELD, Policy
-from tests.live.trained import MEAN, PROMPT, candidates
+from tests.inference.trained import MEAN, PROMPT, candidates
 from tests.runs import refusal
 from tests.serve.processes import CROWD, user
 
@@ -29,7 +29,7 @@ def broken(_):
 
 
 def guard(probe, threshold):
-    probe.policy = Policy(refuse_above=threshold)
+    probe.policy = Policy.of(refuse_above=threshold)
 
 
 def bound(probe, threshold):

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import h5py
+import lightning
 import numpy as np
 import pytest
 
@@ -111,7 +112,8 @@ def test_a_guard_still_takes_its_actions(path):
 
 
 @each("*/config.yaml")
-def test_a_finished_run_keeps_its_answers_labels_splits_and_auroc(path):
+def test_a_finished_run_keeps_its_answers_labels_splits_and_auroc(path, monkeypatch):
+    monkeypatch.setattr("halluscope.engine.engine.Engine.step", pytest.fail)
     folder = path.parent
     before, risks = results(folder), stored_risks(folder)
     for command in (["run", folder], ["test", "--config", path], ["report", folder]):
@@ -151,3 +153,15 @@ def test_a_server_s_feedback_keeps_its_verdicts_and_features(path):
     rows, features = FeedbackStore(path, probe.origin.provenance, probe.feature).export()
     assert column(rows, "id", "hallucinated") == [["a0", True], ["a2", False]]
     assert np.load(features)["answer_confidence"][:, 0].tolist() == [0, 2]
+
+
+@each("epochs/*/epoch.ckpt")
+def test_a_checkpoint_from_mid_training_gives_its_risks_and_trains_on(path):
+    detector = halluscope.load(path, model=HERE / "v2/model")
+    assert_scores(detector, json_lines(path.with_suffix(".jsonl")))
+    rows = json_lines(HERE / "v2/heads/marked.jsonl")
+    features = halluscope.extract(rows, HERE / "v2/model", detector.probe.features)
+    trainer = lightning.Trainer(max_epochs=3, logger=False, enable_checkpointing=False)
+    data = halluscope.FeatureDataModule(features)
+    trainer.fit(detector.probe.untrained(), datamodule=data, ckpt_path=path)
+    assert trainer.global_step == 3

@@ -10,14 +10,15 @@ from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation.risk_bound import RiskBoundSettings
 from halluscope.features.feedback import FeedbackStore, is_feedback
+from halluscope.guard.policy import Policy
+from halluscope.inference.detector import provenance_of
 from halluscope.labels.settings import LABELLERS
-from halluscope.live.detector import provenance_of
 from halluscope.models.loading import precision_as_trained
-from halluscope.pipeline.config.parser import FITTING_SETTINGS, Config
-from halluscope.pipeline.config.recipes import override_arguments, recipe_arguments
-from halluscope.probes.locating import find_checkpoint
+from halluscope.pipeline.config.parser import Config
+from halluscope.pipeline.config.recipes import recipe_arguments
+from halluscope.pipeline.stages.fit import FITTING_SETTINGS
+from halluscope.probes.checkpoint import find_checkpoint
 from halluscope.probes.probe import Probe
-from halluscope.steering.policy import Policy
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def calibrate(options: Any) -> None:
         "risk_bound": {"tolerance": tolerance, "confidence": confidence},
         "labels.labeller": _labeller(probe),
         "split": SPLITS[options.refit, tolerance is not None],
-        "model": {name: own for name, own in probe.hparams.items() if own != "custom"},
+        "model": {name: value for name, value in probe.hparams.items() if value != "custom"},
         "features.prefixes": list(probe.origin.prefixes),
     }
     if probe.policy and not (probe.policy.tried or is_feedback(options.data)):
@@ -66,7 +67,7 @@ def calibrate(options: Any) -> None:
         options.data, settings["features.file"] = map(str, store.export())
     short = {name: getattr(options, name) for name in ("data", "model", "limit", "out")}
     recipe, *typed = recipe_arguments("qa", short, options.overrides)
-    config = Config([recipe, *override_arguments(settings), *typed])
+    config = Config([recipe, settings, *typed])
     _check_model_settings(config, probe, options.refit)
     run_and_print(config, "calibrate", *options.typed)
 
@@ -77,9 +78,13 @@ def _check_model_settings(config: Config, probe: Probe, refit: bool) -> None:
     usable = set(FITTING_SETTINGS if takes_epochs else ["threshold"])
     if probe.policy and not probe.policy.tried:
         usable.remove("threshold")
-    for name, value in config.config.model.as_dict().items():
+    for name, value in config.values.model.as_dict().items():
         if name not in usable and probe.hparams[name] not in (value, "custom"):
-            others = ", ".join(f"--model.{own}" for own in FITTING_SETTINGS if own in usable)
+            others = ", ".join(
+                f"--model.{fitting_setting}"
+                for fitting_setting in FITTING_SETTINGS
+                if fitting_setting in usable
+            )
             raise HalluscopeError(
                 f"--model.{name} would have no effect on this checkpoint "
                 f"{'with' if refit else 'without'} --refit. Leave it out"
@@ -88,15 +93,23 @@ def _check_model_settings(config: Config, probe: Probe, refit: bool) -> None:
 
 
 def _labeller(probe: Probe) -> str:
-    """Only one of ours, since the parser would import any other that a checkpoint names."""
+    """Return the name of the probe's labeller.
+
+    Only one of ours, since the parser would import any other that a checkpoint names.
+    """
     if (name := probe.origin.labeller) and name not in LABELLERS:
         logger.warning("The probe's labels came from %s. Name it with --labels.labeller.", name)
     return name if name in LABELLERS else "match"
 
 
 def _steering(policy: Policy) -> dict[str, Any]:
-    """The guard keeps its vector and schedule. Its thresholds are tuned for the new risks."""
-    tuning: dict[str, Any] = {} if policy.refuse_above < NEVER else {"keep_with_refusals": None}
+    """Return the `steering` settings for calibrating a guard.
+
+    The guard keeps its vector and schedule. Its thresholds are tuned for the new risks.
+    """
+    tuning: dict[str, Any] = (
+        {} if policy.gate.refuse_above < NEVER else {"keep_with_refusals": None}
+    )
     if policy.vector is None:
         return {"enabled": True, "tuning": tuning}
     tuning |= {

@@ -6,7 +6,7 @@ from typing import Any
 from halluscope.data.groups import group_of
 from halluscope.data.judged import read_judged
 from halluscope.data.sources import load_examples
-from halluscope.labels.settings import make_labeller
+from halluscope.labels.choice import make_labeller
 from halluscope.storage import json_line
 
 

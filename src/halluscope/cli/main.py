@@ -110,12 +110,17 @@ def _run_verb(verb: str, arguments: Sequence[str]) -> None:
     with _without_collection():
         module = import_module(f"halluscope.cli.{home}")
     _set_up_output()
-    getattr(module, verb)(options)
+    if verb in LIGHTNING_VERBS:
+        return module.lightning_verb(verb, options)
+    return getattr(module, verb)(options)
 
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Importing torch makes a million lasting objects, which the collector would search often."""
+    """Pause the garbage collector during imports.
+
+    Importing torch makes a million lasting objects, which the collector would search often.
+    """
     if "torch" in sys.modules:
         yield
         return
@@ -129,7 +134,10 @@ def _without_collection() -> Iterator[None]:
 
 @contextmanager
 def _described_settings(wanted: bool) -> Iterator[None]:
-    """Settings' descriptions are read from the source, which only help has to wait for."""
+    """Let the parser read the descriptions of settings, if wanted.
+
+    Settings' descriptions are read from the source, which only help has to wait for.
+    """
     from jsonargparse import set_parsing_settings
 
     set_parsing_settings(docstring_parse_attribute_docstrings=wanted)
@@ -140,8 +148,11 @@ def _described_settings(wanted: bool) -> Iterator[None]:
 
 
 def _printable(text: str) -> str:
-    """Messages quote users' files, so control characters are shown as escapes."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Make a message safe to print.
+
+    Messages quote users' files, so control characters are shown as escapes.
+    """
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 class _PrintableFormatter(logging.Formatter):

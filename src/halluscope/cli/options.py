@@ -7,17 +7,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from halluscope.calls import SECTIONS
-from halluscope.cli.parsing import VerbParser
-from halluscope.pipeline.config.aliases import current_flag
+from halluscope.cli.parsing import CHECKPOINT, VerbParser
 from halluscope.pipeline.config.recipes import shipped_recipes
 
-CHECKPOINT = "a shipped name, a checkpoint file, a run folder or a hub repository"
 # What an override can begin with. LightningCLI checks the rest of its name.
 SETTINGS = (
-    *SECTIONS.split("|"),
+    *("examples", "llm", "prompt", "generation", "labels", "features", "split", "evaluation"),
+    *("start", "risk_bound", "steering", "actions", "model", "data", "trainer"),
     *("out", "batch_tokens", "check_language", "check_cut_off", "allow_other_model", "relabel"),
-    *("seed_everything", "config", "print_config", "trust"),
+    *("seed_everything", "optimizer", "lr_scheduler", "config", "print_config", "trust"),
 )
 OVERRIDES = (
     "Any setting can follow as a dotted override, such as --trainer.max_epochs 20. "
@@ -38,7 +36,7 @@ def parse(verb: str, description: str, arguments: Sequence[str]) -> Any:
     if not takes_overrides:
         return parser.parse_args(arguments)
     options, overrides = parser.parse_known_args(arguments, Namespace(typed=list(arguments)))
-    for flag in (current_flag(own) for own in overrides if own.startswith("--")):
+    for flag in (argument for argument in overrides if argument.startswith("--")):
         if (name := re.split(r"[.=+]", flag[2:])[0]) not in SETTINGS:
             close = get_close_matches(name, [*SETTINGS, *vars(options)], 1)
             hint = f" Did you mean --{close[0]}?" if close else ""

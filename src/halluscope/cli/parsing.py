@@ -14,3 +14,6 @@ class VerbParser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise HalluscopeError(f"{briefly(message)} See `{self.prog} --help`.")
+
+
+CHECKPOINT = "a shipped name, a checkpoint file, a run folder or a hub repository"

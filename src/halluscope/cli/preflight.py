@@ -67,7 +67,7 @@ def _given(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
 
 
 def _recipe(name: str) -> dict[str, Any]:
-    """Its settings for rows and labels, under their dotted names."""
+    """Return its settings for rows and labels, under their dotted names."""
     try:
         path = find_recipe(name)
         # A recipe is a few kilobytes. A longer file is data that was given in its place.

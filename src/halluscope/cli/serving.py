@@ -13,7 +13,7 @@ from halluscope.cli.using import detector_from
 from halluscope.data.sources import ExampleSettings, load_examples
 from halluscope.errors import HalluscopeError
 from halluscope.features.feedback import FeedbackStore
-from halluscope.live.detector import provenance_of
+from halluscope.inference.detector import provenance_of
 from halluscope.probes.probe import Probe
 from halluscope.serve.worker import Worker
 
@@ -85,7 +85,10 @@ def _key(given: str | None, host: str) -> str | None:
 
 
 def _bound(host: str, port: int) -> socket.socket:
-    """Taken before the model loads, so that a port in use shows at once."""
+    """Open the server's socket.
+
+    Taken before the model loads, so that a port in use shows at once.
+    """
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # asyncio turns off Nagle's delay only on sockets that name their protocol.
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)

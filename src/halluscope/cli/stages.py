@@ -15,24 +15,23 @@ from rich.text import Text
 
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
+from halluscope.evaluation.metrics import Metrics
 from halluscope.features.halp_files import HALP_FEATURES, export_halp
 from halluscope.features.names import resolve_features
 from halluscope.labels.review import write_review
 from halluscope.labels.scores import summarise_scores
-from halluscope.pipeline import verbs
+from halluscope.pipeline import stored, verbs
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import (
     SHORT_OPTIONS,
-    lightning_arguments,
     recipe_arguments,
     run_folder_of,
 )
+from halluscope.pipeline.estimate import try_first
 from halluscope.pipeline.folder import swap
 from halluscope.pipeline.results.about import shown
 from halluscope.pipeline.run import Run, adopt, open_run
-from halluscope.pipeline.stages import extract as extract_stage
-from halluscope.pipeline.stages import generate as generate_stage
-from halluscope.pipeline.stages import label as label_stage
+from halluscope.pipeline.stages.label import fitted_rows, label_rows
 from halluscope.report.guard import guard_acts
 from halluscope.report.terminal import print_result, print_scores
 from halluscope.storage import read_jsonl
@@ -53,7 +52,7 @@ def run(options: Any) -> None:
     # Nothing is published, so the folder's result stays. The few answers are kept for the run.
     with open_run(config, "classes") as opened:
         adopt(opened)
-        return generate_stage.dry_run(opened)
+        return try_first(opened, estimates=True) if opened.provenance else None
 
 
 def run_and_print(config: Config, *typed: str) -> None:
@@ -80,7 +79,7 @@ def generate(options: Any) -> None:
     """Answer the rows that have no answer yet."""
     config = config_of(options)
     with verbs.started(config, "questions") as started:
-        rows = generate_stage.generate(started)
+        rows = stored.answers(started)
     logger.info("%d answers are in %s", len(rows), config.out / "answers.jsonl")
 
 
@@ -95,11 +94,11 @@ def label(options: Any) -> None:
         return _inspect(config)
     with verbs.started(config, "labels") as started:
         _check_export(started, options.review)
-        rows = generate_stage.generate(started)
-        labels = label_stage.label(started, rows)
+        rows = stored.answers(started)
+        labels = stored.labels(started, rows)
         if options.review:
             write_review(options.review, rows, labels)
-    counts = Counter(found.outcome for found in labels)
+    counts = Counter(label.outcome for label in labels)
     listed = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
     logger.info("The labels are in %s: %s", config.out / "labels.jsonl", listed)
     if options.review:
@@ -111,33 +110,18 @@ def extract(options: Any) -> None:
     config = config_of(options)
     with verbs.started(config, "labels") as started:
         _check_export(started, options.halp)
-        rows = generate_stage.generate(started)
-        label_stage.label(started, rows)
-        store = extract_stage.extract(started, rows, started.features, started.prefixes)
+        rows = stored.answers(started)
+        stored.labels(started, rows)
+        store = stored.store(started, rows, started.features, started.prefixes)
         if options.halp:
             _export_halp(started, rows, options.halp)
     columns = len(store.widths)
     logger.info("%d rows of %d columns are in %s", len(rows), columns, config.out / "features.h5")
 
 
-def fit(arguments: Sequence[str]) -> None:
-    verbs.fit_verb(_lightning_config("fit", arguments))
-
-
-def validate(arguments: Sequence[str]) -> None:
-    verbs.validate_verb(_lightning_config("validate", arguments))
-
-
-def test(arguments: Sequence[str]) -> None:
-    config = _lightning_config("test", arguments)
-    config.command = shlex.join(["halluscope", "test", *arguments])
-    metrics = verbs.test_verb(config)
-    if config.config.verbose:
+def lightning_verb(verb: str, arguments: Sequence[str]) -> None:
+    if metrics := verbs.LightningVerb(verb, arguments).metrics:
         print_result(metrics, Console())
-
-
-def predict(arguments: Sequence[str]) -> None:
-    verbs.predict_verb(_lightning_config("predict", arguments))
 
 
 def restore(options: Any) -> None:
@@ -151,12 +135,11 @@ def restore(options: Any) -> None:
         logger.info("Earlier result %d is back in %s", swap.restore(folder, options.number), folder)
 
 
-def _lightning_config(verb: str, arguments: Sequence[str]) -> Config:
-    return Config(list(lightning_arguments(arguments)), verb)
-
-
 def _inspect(config: Config) -> None:
-    """It publishes nothing, so trying a threshold displaces no result."""
+    """Print how the similarity scores are spread.
+
+    It publishes nothing, so trying a threshold displaces no result.
+    """
     settings = config.settings.labels
     if settings.labeller != "similarity":
         raise HalluscopeError(
@@ -165,26 +148,29 @@ def _inspect(config: Config) -> None:
         )
     with open_run(config, "labels") as opened:
         adopt(opened)
-        rows = generate_stage.generate(opened)
-        labels, fitted = label_stage.judge(opened, rows), label_stage.fitted_rows(opened, rows)
+        rows = stored.answers(opened)
+        labels, fitted = label_rows(opened, rows), fitted_rows(opened, rows)
     print_scores(summarise_scores(labels, settings.similarity, fitted), Console())
 
 
 def _check_export(started: Run, path: Path | None) -> None:
-    if path and started.draft.may_write(path):
+    if path and started.staging.may_write(path):
         raise HalluscopeError(f"{path} is a name that the run folder needs. Name another file.")
 
 
 def _export_halp(started: Run, rows: Sequence[Example], path: Path) -> None:
-    """Only an equal file is known to be ours, and that need not be written again."""
-    depth, draft = started.llm.depth, started.draft.folder / swap.DRAFT / "halp.h5"
-    store = extract_stage.extract(started, rows, resolve_features(HALP_FEATURES, depth))
+    """Write the features in HALP's layout.
+
+    Only an equal file is known to be ours, and that need not be written again.
+    """
+    depth, draft = started.llm.depth, started.staging.folder / swap.DRAFT / "halp.h5"
+    store = stored.store(started, rows, resolve_features(HALP_FEATURES, depth))
     export_halp(store, rows, depth, draft if os.path.lexists(path) else path)
     if draft.exists() and not filecmp.cmp(draft, path, shallow=False):
         raise HalluscopeError(f"{path} exists, and holds something else. Name a new file.")
 
 
-def _next_command(config: Config, metrics: dict[str, Any]) -> list[str]:
+def _next_command(config: Config, metrics: Metrics) -> list[str]:
     out, settings = config.out, config.settings
     can_fold = not (settings.evaluation.folds or settings.start.checkpoint)
     if metrics["conclusion"] == "too_few" and can_fold and not settings.makes_guard:
@@ -193,7 +179,7 @@ def _next_command(config: Config, metrics: dict[str, Any]) -> list[str]:
     if settings.features.file or "carried" in metrics:
         return ["info", checkpoint]
     row = next(read_jsonl(out / "examples.jsonl"))
-    parts = config.load_probe(out / "probe.ckpt").parts.present.values()
+    parts = config.context().load_probe(out / "probe.ckpt").parts.present.values()
     custom = ["--custom", *(json.dumps(part.to_setting()) for part in parts)] if parts else []
     if "context" in row:  # A question would be asked here without its passages.
         return ["score", checkpoint, "--data", shown(out / "answers.jsonl"), *custom]

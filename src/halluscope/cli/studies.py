@@ -41,7 +41,7 @@ def transfer(options: Any) -> None:
 def report(options: Any) -> None:
     """Put finished runs side by side, in one report."""
     metrics = dict(zip(short_names(options.runs), map(read_metrics, options.runs), strict=True))
-    runs = {name: run_summary(found) for name, found in metrics.items()}
+    runs = {name: run_summary(result) for name, result in metrics.items()}
     with replacing_together(options.out, ("runs.json", "runs.html", "runs.png"), "runs") as draft:
         write_json(draft / "runs.json", {"format_version": FORMAT_VERSION, "runs": runs})
         write_text(draft / "runs.html", render_comparison(metrics))

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import jsonargparse
 from jsonargparse.typing import PositiveFloat, PositiveInt
 
-from halluscope.cli.options import CHECKPOINT
+from halluscope.cli.parsing import CHECKPOINT
 from halluscope.custom import Custom
 from halluscope.data.sources import ExampleSettings
 from halluscope.errors import HalluscopeError, briefly
@@ -33,8 +33,8 @@ ACTING: dict[str, tuple[Any, Any, str]] = {
     "escalate_to": (None, None, "a hub id, a folder, FILE.py:FUNCTION, or a model's name at a URL"),
     "escalate_url": (str | None, None, "an endpoint; its key is read from HALLUSCOPE_ESCALATE_KEY"),
     "retrieve_from": (None, None, "a folder or file of documents, or FILE.py:FUNCTION"),
-    "samples": (int | None, None, "how many answers `retry` and `rewrite` draw; by default 4"),
-    "max_rewrites": (int | None, None, "the most sentences that are written again; by default 3"),
+    "samples": (int | None, None, "how many answers `retry` draws; by default 4"),
+    "max_rewrites": (int | None, None, "the most sentences that `rewrite` drops; by default 3"),
     "action_timeout": (float, 30.0, "seconds after which an endpoint or a function has failed"),
 }
 SWITCHES = {
@@ -67,7 +67,7 @@ class SettingsParser(jsonargparse.ArgumentParser):
         )
 
     def add_switch(self, name: str, help_text: str, default: bool = False) -> None:
-        """Takes `--name` and, as the settings of a recipe do, `--name true`."""
+        """Add a flag that takes `--name` and, as a recipe's settings do, `--name true`."""
         self.add_argument(
             name, action=jsonargparse.ActionYesNo, nargs="?", default=default, help=help_text
         )

@@ -6,17 +6,20 @@ from functools import partial
 from inspect import signature
 from typing import Any, TypeVar
 
+import regex
 from rich.console import Console
+from rich.live import Live
 from rich.text import Text
 
 from halluscope.data.rows import to_example
 from halluscope.data.sources import load_examples
-from halluscope.live.detector import Detector, check_scorable, score_each
-from halluscope.live.events import Reply, as_json
-from halluscope.live.loading import load
+from halluscope.inference.detector import Detector, check_scorable, score_each
+from halluscope.inference.events import Event, Forecast, Reply, Step, Token, as_json
+from halluscope.inference.loading import load
 from halluscope.pipeline.progress import progress
 from halluscope.probes.probe import Probe
-from halluscope.report.answer import show_answer
+from halluscope.report.answer import meaning_of, risk_sentence, step_sentence
+from halluscope.report.marked import MarkedAnswer, colour_of
 from halluscope.storage import json_line
 
 Item = TypeVar("Item")
@@ -49,7 +52,7 @@ def ask(options: Any) -> None:
         for reply in _in_order(replies):
             named = {"id": rows[reply.row].id} if has_data else {}
             fields = {
-                name: own for name, own in as_json(reply).items() if own or name != "thinking"
+                name: value for name, value in as_json(reply).items() if value or name != "thinking"
             }
             sys.stdout.write(json_line(named | fields))
         return
@@ -70,7 +73,10 @@ def detector_from(options: Any, probe: Probe | None = None) -> Detector:
 def _in_order(
     placed: Iterable[tuple[int, Item]], on_each: Callable[[], object] = lambda: None
 ) -> Iterator[Item]:
-    """Rows do not finish in the order in which they were given."""
+    """Yield the items in the order of their places.
+
+    Rows do not finish in the order in which they were given.
+    """
     finished, due = {}, 0
     for place, item in placed:
         finished[place] = item
@@ -78,3 +84,54 @@ def _in_order(
         while due in finished:
             yield finished.pop(due)
             due += 1
+
+
+UNPRINTABLE = regex.compile(r"[^\P{Cc}\n\t]")
+
+
+def show_answer(events: Iterable[Event], threshold: float, console: Console) -> None:
+    pieces: list[str] = []
+    # Redrawn by the clock and not by the token, since each drawing covers the whole answer.
+    with Live(
+        console=console,
+        transient=True,
+        refresh_per_second=10,
+        get_renderable=lambda: Text(UNPRINTABLE.sub(" ", "".join(pieces[:]))),
+    ):
+        for event in events:
+            if isinstance(event, Forecast):
+                console.print(Text(f"Risk before the first token: {event.risk:.2f}"))
+            elif isinstance(event, Step):
+                console.print(Text(step_sentence(event)), soft_wrap=True)
+            elif isinstance(event, Token):
+                pieces.append(event.text)
+            elif isinstance(event, Reply):
+                reply = event
+    console.print(_marked(reply), soft_wrap=True)
+    console.print()
+    lines = []
+    # A probe that reads only the prompt gives every sentence the same risk.
+    if len({sentence.risk for sentence in reply.sentences}) > 1:
+        lines += [_line(sentence.risk, sentence.text) for sentence in reply.sentences]
+    if reply.spans:
+        lines.append(Text("Flagged words:", "bold"))
+        lines += [_line(span.risk, reply.response[span.start : span.end]) for span in reply.spans]
+    lines += [Text(UNPRINTABLE.sub(" ", warning.message), "yellow") for warning in reply.warnings]
+    summary = f"{risk_sentence(reply.risk, threshold)} {meaning_of(reply)}"
+    for line in (*lines, Text(summary.rstrip(), "bold")):
+        console.print(line, soft_wrap=True)
+
+
+def _line(risk: float, text: str) -> Text:
+    return Text(f"{risk:.2f}  {' '.join(UNPRINTABLE.sub(' ', text).split())}")
+
+
+def _marked(reply: Reply) -> Text:
+    """Return the reply's text for a terminal.
+
+    Only flagged words are coloured. A token's risk is that of the answer so far, not its own.
+    """
+    text = Text()
+    for piece, flagged, _ in MarkedAnswer.of_reply(reply).pieces:
+        text.append(UNPRINTABLE.sub(" ", piece), f"black on {colour_of(1)}" if flagged else "")
+    return text

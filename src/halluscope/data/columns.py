@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import chain
 
+from halluscope.calls import flag
 from halluscope.errors import HalluscopeError
 
 FIELDS = (
@@ -42,7 +43,7 @@ _OTHER_TOOLS_COLUMNS = (
 
 @lru_cache(maxsize=4096)
 def plain_name(name: object) -> str:
-    """A name without regard to case, spaces, hyphens, underscores and closing punctuation."""
+    """Return a name less its case, spaces, hyphens, underscores and closing punctuation."""
     folded = unicodedata.normalize("NFKC", str(name)).casefold()
     return re.sub(r"[\s\u200b\ufeff_-]+", "", folded).rstrip(".:?*")
 
@@ -51,7 +52,7 @@ USUAL_NAMES = frozenset(map(plain_name, chain(*NAMES.values(), _OTHER_TOOLS_COLU
 
 
 def key_names(key_column: str) -> set[str]:
-    """The plain names of the columns that may hold `key_column`, which may be a dotted path."""
+    """Return the plain names of the columns that may hold `key_column`, a name or dotted path."""
     others = _QUESTION_COLUMNS if key_column == "question" else ()
     return set(map(plain_name, (key_column, key_column.partition(".")[0], *others)))
 
@@ -60,14 +61,16 @@ def check_columns(columns: Mapping[str, str]) -> None:
     for name, theirs in columns.items():
         if name not in FIELDS:
             raise HalluscopeError(
-                f"--examples.columns.{name} {theirs}: there is no field {name!r}. Write "
-                f"--examples.columns.FIELD YOUR_COLUMN, where FIELD is one of {', '.join(FIELDS)}."
+                f"{flag('examples.columns.' + name, theirs)}: there is no field {name!r}. Write "
+                f"{flag('examples.columns.FIELD', 'YOUR_COLUMN')}, where FIELD is one of "
+                f"{', '.join(FIELDS)}.",
+                setting="examples.columns." + name,
             )
 
 
-def find_column(found: Iterable[str], names: Iterable[str]) -> str | None:
-    """The column in `found` that spells the first of `names` that any does."""
-    plain = {column: plain_name(column) for column in found}
+def find_column(columns: Iterable[str], names: Iterable[str]) -> str | None:
+    """Return the one of `columns` that spells the first of `names` that any does."""
+    plain = {column: plain_name(column) for column in columns}
     for name in map(plain_name, names):
         matches = [column for column in plain if plain[column] == name]
         if len(matches) > 1:
@@ -79,12 +82,12 @@ def find_column(found: Iterable[str], names: Iterable[str]) -> str | None:
     return None
 
 
-def listed(found: Iterable[str]) -> str:
-    return ", ".join(f"{column!r:.40}" for column in found)[:600]
+def listed(columns: Iterable[str]) -> str:
+    return ", ".join(f"{column!r:.40}" for column in columns)[:600]
 
 
-def missing_column(name: str, theirs: str, found: Iterable[str]) -> str:
+def missing_column(name: str, theirs: str, columns: Iterable[str]) -> str:
     return (
-        f"no column {theirs!r}; the columns are {listed(found)}. "
-        f"Name the one that holds the {name} with --examples.columns.{name} NAME."
+        f"no column {theirs!r}; the columns are {listed(columns)}. Name the one that holds the "
+        f"{name} with {flag('examples.columns.' + name, 'NAME')}."
     )

@@ -38,7 +38,7 @@ class NearDuplicate:
 
 
 def near_duplicates(rows: Sequence[Example], splits: Sequence[str]) -> list[NearDuplicate]:
-    """One entry for each row that has a near-duplicate in an earlier split."""
+    """Return one entry for each row that has a near-duplicate in an earlier split."""
     questions = asked_questions(rows)
     ranks = [_RANKS[split] for split in splits]
     earliest: dict[str, int] = {}
@@ -48,7 +48,7 @@ def near_duplicates(rows: Sequence[Example], splits: Sequence[str]) -> list[Near
     search = _Search(
         {i: _words(rows[i]) for key, i in earliest.items() if key == question_key(rows[i])}
     )
-    found = []
+    duplicates = []
     for index, row in enumerate(rows):
         first = earliest[questions[index]]
         if ranks[first] < ranks[index]:
@@ -59,19 +59,19 @@ def near_duplicates(rows: Sequence[Example], splits: Sequence[str]) -> list[Near
         similarity, other = max(matches, default=(0.0, index))
         if similarity >= MIN_SIMILARITY:
             pair = row.id, str(splits[index]), rows[other].id, str(splits[other])
-            found.append(NearDuplicate(*pair, round(similarity, 3)))
-    return found
+            duplicates.append(NearDuplicate(*pair, round(similarity, 3)))
+    return duplicates
 
 
-def warn_of_duplicates(found: Sequence[NearDuplicate]) -> None:
-    if found:
-        counts = Counter(duplicate.split for duplicate in found)
+def warn_of_duplicates(duplicates: Sequence[NearDuplicate]) -> None:
+    if duplicates:
+        counts = Counter(duplicate.split for duplicate in duplicates)
         logger.warning(
             "%s row(s) ask nearly the same as a row of another split, such as %r and %r, which "
             "may flatter the result. Give such rows the same `group`.",
             " and ".join(f"{count} {split}" for split, count in counts.items()),
-            found[0].id,
-            found[0].other_id,
+            duplicates[0].id,
+            duplicates[0].other_id,
         )
 
 
@@ -115,7 +115,10 @@ class _Search:
         return any(map(str.isdigit, left)) or SequenceMatcher(None, *spellings).ratio() < 0.8
 
     def _rarest(self, index: int) -> Iterator[str]:
-        """Two questions that are similar enough have one of these words in common."""
+        """Return a question's rarest words.
+
+        Two questions that are similar enough have one of these words in common.
+        """
         words = self.questions.get(index, frozenset())
         spare = self._weight(words) * (1 - MIN_SIMILARITY / (2 - MIN_SIMILARITY))
         for word in sorted(words, key=lambda word: (self.counts[word], word)):

@@ -26,17 +26,18 @@ _SPACING = regex.compile(r"[\s\p{Cf}]+")
 
 
 def question_key(row: Example) -> str:
-    """The question without regard to case, spacing and punctuation."""
+    """Return the question without regard to case, spacing and punctuation."""
     return _plain(row.question)
 
 
 def content_key(row: Example) -> str:
-    """A digest of all that the model is shown, whatever the row's id, group and answer are."""
+    """Return a digest of all that the model is shown, whatever the row's id, group and answer."""
     return digest(question_key(row), _image(row), _setting(row))
 
 
 def group_of(row: Example, exact: bool = False) -> str:
-    """The row's group, or else one that it shares with rows on the same image, context or text.
+    """Return the row's group, or else one that it shares with rows on the same image, context or
+    text.
 
     Checkpoints store digests of these names. Older ones have them with their `exact` spaces.
     """
@@ -48,14 +49,14 @@ def group_of(row: Example, exact: bool = False) -> str:
 
 
 def groups_of(rows: Sequence[Example]) -> list[str]:
-    """Each row's `group_of`, joined with the groups that ask the same question.
+    """Return each row's `group_of`, joined with the groups that ask the same question.
 
     Joined groups take the first of their names, a user's own before any other.
     """
-    own = [group_of(row) for row in rows]
+    names = [group_of(row) for row in rows]
     questions = asked_questions(rows)
-    joined = _components(rows, own, zip(own, questions, map(_passages, rows), strict=True))
-    links = Counter(name for name, _ in set(zip(joined, own, strict=True)))
+    joined = _components(rows, names, zip(names, questions, map(_passages, rows), strict=True))
+    links = Counter(name for name, _ in set(zip(joined, names, strict=True)))
     repeats = Counter(name for name, _ in set(zip(joined, questions, strict=True)))
     chains = {
         name
@@ -70,12 +71,14 @@ def groups_of(rows: Sequence[Example]) -> list[str]:
     )
     return [
         name if name not in chains else mine if row.group or row.image else digest(question)
-        for row, name, mine, question in zip(rows, joined, own, questions, strict=True)
+        for row, name, mine, question in zip(rows, joined, names, questions, strict=True)
     ]
 
 
 def asked_questions(rows: Sequence[Example]) -> list[str]:
-    """What each row asks: its `question_key`, or its `content_key` if the question is generic."""
+    """Return what each row asks: its `question_key`, or its `content_key` if the question is
+    generic.
+    """
     keys = [question_key(row) for row in rows]
     askers = defaultdict(list)
     for key, row in zip(keys, rows, strict=True):
@@ -112,13 +115,16 @@ def _image(row: Example) -> str | None:
 
 
 def _setting(row: Example) -> tuple[str, ...]:
-    """The passages and the other messages that come with the question."""
+    """Return the passages and the other messages that come with the question."""
     others = [message.text for message in row.messages if message.text != row.question]
     return (*sorted(map(_with_plain_spaces, row.passages)), *map(_with_plain_spaces, others))
 
 
 def _passages(row: Example) -> frozenset[str] | None:
-    """Passages in another order are the same passages."""
+    """Return the row's passages as a set, where they decide its group.
+
+    Passages in another order are the same passages.
+    """
     passages = frozenset(map(_with_plain_spaces, row.passages))
     return passages if passages and not (row.group or row.image) else None
 
@@ -126,7 +132,10 @@ def _passages(row: Example) -> frozenset[str] | None:
 def _components(
     rows: Sequence[Example], names: Sequence[str], keys: Iterable[tuple[Hashable, ...]]
 ) -> list[str]:
-    """Rows that have a key in common, directly or through others, get one of their `names`."""
+    """Join rows into groups.
+
+    Rows that have a key in common, directly or through others, get one of their `names`.
+    """
     from scipy.sparse import coo_array, csgraph
 
     first: dict[Hashable, int] = {}

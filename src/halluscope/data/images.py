@@ -16,7 +16,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from tqdm import tqdm
 
-from halluscope.calls import current_call
+from halluscope.calls import current_call, flag
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.storage import replacing
@@ -34,7 +34,7 @@ _TOO_LARGE = f"is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it d
 
 
 def load_image(source: ImageSource) -> Image.Image:
-    """The picture in RGB, upright, with white behind anything transparent."""
+    """Return the picture in RGB, upright, with white behind anything transparent."""
     with _opened(source) as stored:
         image = ImageOps.exif_transpose(stored)
         if image.mode == "F" or image.mode.startswith("I"):
@@ -51,7 +51,7 @@ def load_image(source: ImageSource) -> Image.Image:
 
 
 def image_size(source: ImageSource) -> tuple[int, int]:
-    """The width and height that `load_image` gives, from the file's header."""
+    """Return the width and height that `load_image` gives, from the file's header."""
     with _opened(source) as image:
         turn = image.getexif().get(ExifTags.Base.Orientation)
         # Pillow reports the size of a TIFF upright already.
@@ -60,7 +60,7 @@ def image_size(source: ImageSource) -> tuple[int, int]:
 
 
 def image_fault(source: ImageSource) -> str | None:
-    """Why `load_image` would refuse the file, if it would."""
+    """Return why `load_image` would refuse the file, if it would."""
     try:
         with _opened(source) as image:
             # A JPEG is still read to its end, but at an eighth of its size.
@@ -96,22 +96,26 @@ def _listing(bad: Sequence[tuple[str, str]], kept: int) -> str:
     lines = [f"  row {row_id!r:.60}: {fault}" for row_id, fault in bad[:_LISTED_ROWS]]
     if len(bad) > _LISTED_ROWS:
         lines.append(f"  and {len(bad) - _LISTED_ROWS:,} more")
-    return "\n".join(
-        [
-            f"{len(bad):,} of {len(bad) + kept:,} rows have a missing or broken image:",
-            *lines,
-            "Mend them (for a benchmark, --examples.images names their folder), or go on with "
-            f"the {kept:,} other rows by adding --examples.skip_bad_images true."
-            if kept
-            else "Check their folder (for a benchmark, --examples.images names it). "
-            "With --examples.skip_bad_images true, no row would be left.",
-        ]
+    folder, skip = flag("examples.images"), flag("examples.skip_bad_images", "true")
+    remedy = (
+        f"Check their folder (for a benchmark, {folder} names it). "
+        f"With {skip}, no row would be left."
     )
+    if kept:
+        remedy = (
+            f"Mend them (for a benchmark, {folder} names their folder), or go on with the "
+            f"{kept:,} other rows by adding {skip}."
+        )
+    title = f"{len(bad):,} of {len(bad) + kept:,} rows have a missing or broken image:"
+    return "\n".join([title, *lines, remedy])
 
 
 @contextmanager
 def _opened(source: ImageSource) -> Iterator[Image.Image]:
-    """The image with only its header read. Failures in the block become HalluscopeError too."""
+    """Yield the image with only its header read.
+
+    Failures in the block become HalluscopeError too.
+    """
     file, formats = (source, None) if isinstance(source, str) else (BytesIO(source), SENT_FORMATS)
     path = source if isinstance(source, str) else "The image"
     try:
@@ -133,7 +137,10 @@ def _opened(source: ImageSource) -> Iterator[Image.Image]:
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255, which turns a 16-bit picture white."""
+    """Scale a picture to eight bits.
+
+    Pillow's own conversion clips at 255, which turns a 16-bit picture white.
+    """
     values = np.nan_to_num(np.asarray(image, dtype=np.float32))
     # Only 16-bit files say which value is white. For the others it is the least that fits.
     ranges = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
@@ -145,7 +152,10 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
 
 
 def cached_image(given: str | Image.Image) -> str:
-    """Later stages take a path, so a `data:` URL or an image in memory is saved by its digest."""
+    """Save an image that came without a path.
+
+    Later stages take a path, so a `data:` URL or an image in memory is saved by its digest.
+    """
     if isinstance(given, str):
         try:
             content = base64.b64decode(given.partition(";base64,")[2])

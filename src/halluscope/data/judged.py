@@ -59,11 +59,11 @@ def read_judged(source: str) -> list[Judged]:
     return rows
 
 
-def _match(found: tuple[str, ...]) -> dict[str, str]:
-    columns = {name: column for name in NAMES if (column := find_column(found, NAMES[name]))}
+def _match(outcomes: tuple[str, ...]) -> dict[str, str]:
+    columns = {name: column for name in NAMES if (column := find_column(outcomes, NAMES[name]))}
     if not columns.keys() & set(VERDICTS):
         raise HalluscopeError(
-            f"there is no verdict among the columns {listed(found)}. Add `outcome`, "
+            f"there is no verdict among the columns {listed(outcomes)}. Add `outcome`, "
             "`hallucinated`, `is_correct` or `hallucination_score`, as `halluscope judge` does."
         )
     return columns

@@ -1,7 +1,8 @@
 """The one record that every reader produces and every stage reads."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
 from halluscope.errors import HalluscopeError
@@ -11,6 +12,7 @@ SPLITS: tuple[Split, ...] = get_args(Split)
 Role = Literal["system", "user", "assistant", "tool"]
 # The tag by which a run knows an image, so that work on it survives a move but not an edit.
 IMAGE_DIGEST = "image_digest"
+ANSWER_FIELDS = ("response", "thinking", "token_ids", "finish_reason")
 CONFIDENCE = ("logprobs", "entropies")
 # What `halluscope.label` adds to a row, beside `hallucinated`.
 LABEL_COLUMNS = ("outcome", "label_reason", "label_score")
@@ -89,9 +91,9 @@ class Example:
     split: Split | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     """What else a benchmark says about the row, such as its source or domain."""
-    logprobs: tuple[float, ...] | None = field(default=None, compare=False)
+    logprobs: Sequence[float] | None = field(default=None, compare=False)
     """Of each token of the answer, where the row brings them. No stored key depends on them."""
-    entropies: tuple[float, ...] | None = field(default=None, compare=False)
+    entropies: Sequence[float] | None = field(default=None, compare=False)
     other: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The columns that fill no field, where the user's own code may want them."""
     given_response: str | None = field(default=None, compare=False)
@@ -132,8 +134,14 @@ class Example:
         """Whether its source's terms forbid training on it."""
         return self.tags.get("test_only") == "true"
 
+    @property
+    def confidence(self) -> dict[str, list[float]]:
+        """Its `logprobs` and `entropies`, where they are known."""
+        known = ((name, getattr(self, name)) for name in CONFIDENCE)
+        return {name: list(values) for name, values in known if values is not None}
+
     def to_row(self) -> dict[str, Any]:
-        """The fields that are set, ready for JSON. Stored keys digest this, order included."""
+        """Return the fields that are set, for JSON. Stored keys digest this, order included."""
         row: dict[str, Any] = {}
         for item in fields(self):
             value = getattr(self, item.name)
@@ -149,8 +157,19 @@ class Example:
                 row[item.name] = value
         return row
 
+    def answered(self, record: Mapping[str, Any]) -> "Example":
+        """Return the row with the answer in a line of answers.jsonl."""
+        values: dict[str, Any] = {name: record.get(name) for name in ANSWER_FIELDS}
+        if values["token_ids"] is not None:
+            values["token_ids"] = tuple(values["token_ids"])
+        # A tuple of floats takes four times the memory.
+        values |= {name: array("d", record[name]) for name in CONFIDENCE if name in record}
+        return replace(self, **values)
+
     def for_user(self) -> dict[str, Any]:
-        """As the user's own labeller or baseline gets it: all that is known but its label."""
+        """Return the row as the user's own labeller or baseline gets it: all that is known but its
+        label.
+        """
         hidden = (
             "passages",
             "hallucinated",
@@ -161,7 +180,7 @@ class Example:
             *LABEL_COLUMNS,
         )
         row = {**self.other, **{item.name: getattr(self, item.name) for item in fields(self)}}
-        row["context"] = self.passages
+        row |= {"context": self.passages, **self.confidence}
         row["messages"] = [{"role": turn.role, "content": turn.text} for turn in self.conversation]
         return _UserRow(
             (name, list(value) if isinstance(value, tuple) else value)
@@ -171,7 +190,10 @@ class Example:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Example":
-        """The inverse of `to_row`. It checks nothing: users' rows go through the readers."""
+        """Make an example from what `to_row` gave.
+
+        It checks nothing: users' rows go through the readers.
+        """
         values: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in row.items()
         }

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -10,6 +10,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+from halluscope.calls import flag
 from halluscope.data.benchmarks.ragtruth import is_ragtruth, read_ragtruth
 from halluscope.data.columns import check_columns, missing_column
 from halluscope.data.files.delimited import delimiter_of
@@ -38,8 +39,12 @@ def read_rows(
     requests: str | None = None,
     hub_config: str | None = None,
     hub_split: str | None = None,
+    question_for: Callable[[int], str] | None = None,
 ) -> Iterator[Example]:
-    """Read a file or hub data set. `columns` maps a field's name to the column that holds it."""
+    """Read a file or hub data set. `columns` maps a field's name to the column that holds it.
+
+    With `question_for`, a row needs no question, and gets what that gives for the row's number.
+    """
     columns = columns or {}
     check_columns(columns)
     if not (columns or requests) and is_ragtruth(source):
@@ -56,11 +61,12 @@ def read_rows(
 
     if any(columns.values()):
         _require_columns(source, placed_rows(), columns)
-    return check_examples(_read_rows(source, placed_rows(), Mapper(columns), key), source)
+    examples = _read_rows(source, placed_rows(), Mapper(columns), key, question_for)
+    return check_examples(examples, source)
 
 
 def to_examples(rows: Iterable[Any]) -> list[Example]:
-    """Rows given in Python: questions, input rows, lists of messages, or examples."""
+    """Return rows given in Python: questions, input rows, lists of messages, or examples."""
     mapper, numbers, examples = Mapper({}), count(), []
     for given, row in enumerate(raw_rows(rows)):
         raw = {"question": row} if isinstance(row, str) else row
@@ -105,7 +111,8 @@ def check_examples(examples: Iterable[Example], source: str) -> Iterator[Example
             raise HalluscopeError(
                 f"{source} has the duplicate id {example.id!r:.60}, in rows {first} and {number} "
                 "of its data. Give each row its own id, or ignore the column with "
-                "--examples.columns.id=''."
+                f"{flag('examples.columns.id')}.",
+                setting="examples.columns.id",
             )
         yield example
     if not seen:
@@ -113,7 +120,11 @@ def check_examples(examples: Iterable[Example], source: str) -> Iterator[Example
 
 
 def _read_rows(
-    source: str, rows: Iterable[PlacedRow], mapper: Mapper, key: str
+    source: str,
+    rows: Iterable[PlacedRow],
+    mapper: Mapper,
+    key: str,
+    question_for: Callable[[int], str] | None,
 ) -> Iterator[Example]:
     from_sheet = is_sheet(source)
     folder = Path() if is_hub_id(source) else Path(source).expanduser().parent
@@ -122,7 +133,10 @@ def _read_rows(
     for number, (place, raw) in enumerate(rows):
         with _placed(f"{source}, {place}"):
             try:
-                cells = mapper.cells(as_exported(raw) if from_sheet else raw)
+                cells = mapper.cells(
+                    as_exported(raw) if from_sheet else raw,
+                    question_for and partial(question_for, number),
+                )
                 example = Fields(cells, folder, from_sheet).to_example(number)
                 example = with_sheet_references(example, has_semicolons) if from_sheet else example
             except NoAnswerError as error:
@@ -191,5 +205,5 @@ def _placed(place: str) -> Iterator[None]:
 
 @lru_cache(maxsize=256)
 def _warn_once(warning: str) -> None:
-    """An application may pass its rows one at a time."""
+    """Log a warning only the first time. An application may pass its rows one at a time."""
     logger.warning("%s", warning)

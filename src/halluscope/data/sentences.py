@@ -24,7 +24,10 @@ _MARATHI_FALSE_END = _ending_in(_MARATHI_ABBREVIATION)
 
 
 def sentence_ends(text: str, language: str = "en") -> list[int]:
-    """The offset just past each sentence's last visible character. The last may be unfinished."""
+    """Return the offset just past each sentence's last visible character.
+
+    The last may be unfinished.
+    """
     false_end = _MARATHI_FALSE_END if language == "mr" else _FALSE_END
     pieces = sentencex.segment(language, _UNUSUAL_SPACE.sub(" ", text))
     ends = [
@@ -36,6 +39,6 @@ def sentence_ends(text: str, language: str = "en") -> list[int]:
 
 
 def split_sentences(text: str, language: str = "en") -> list[str]:
-    """The sentences of `text`, without the space around them."""
+    """Return the sentences of `text`, without the space around them."""
     bounds = pairwise([0, *sentence_ends(text, language)])
     return [text[start:end].strip() for start, end in bounds]

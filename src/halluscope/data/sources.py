@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from halluscope.calls import flag
 from halluscope.custom import Custom
 from halluscope.data.benchmarks import questions
 from halluscope.data.benchmarks.articles import WIKIPEDIA
@@ -69,35 +70,52 @@ class ExampleSettings:
     def __post_init__(self) -> None:
         if self.format not in READERS:
             raise HalluscopeError(
-                f"There is no format {self.format!r}. "
-                f"Set --examples.format to one of: {', '.join(READERS)}."
+                f"There is no format {self.format!r}. Set {flag('examples.format')} to one of: "
+                f"{', '.join(READERS)}.",
+                setting="examples.format",
             )
         if self.limit is not None and self.limit < 1:
-            raise HalluscopeError(f"--limit is {self.limit}. Give 1 or more, or leave it out.")
+            raise HalluscopeError(
+                f"{flag('limit')} is {self.limit}. Give 1 or more, or leave it out.",
+                setting="limit",
+            )
         if self.cities_per_country < 1:
             raise HalluscopeError("examples.cities_per_country must be at least 1.")
         if self.images and self.format not in (*BENCHMARKS, "halp-mix", "halp-csv"):
             raise HalluscopeError(
-                f"The format {self.format} does not use --examples.images. Name a benchmark with "
-                "--examples.format, or write each `image` relative to the file of questions."
+                f"The format {self.format} does not use {flag('examples.images')}. Name a "
+                f"benchmark with {flag('examples.format')}, or write each `image` relative to the "
+                "file of questions.",
+                setting="examples.images",
             )
         if self.requests and self.format != "rows":
-            raise HalluscopeError(f"The format {self.format} does not use --examples.requests.")
+            raise HalluscopeError(
+                f"The format {self.format} does not use {flag('examples.requests')}.",
+                setting="examples.requests",
+            )
         if self.public and self.format != "general" and self.source != "mixture":
             raise HalluscopeError(
-                "--examples.public adds to the `general` recipe and to --data mixture alone."
+                f"{flag('examples.public')} adds to the `general` recipe and to {flag('data')} "
+                "mixture alone.",
+                setting="examples.public",
             )
         check_columns(self.columns)
 
 
 def load_examples(
-    settings: ExampleSettings, seed: int, keep_other: bool = False
+    settings: ExampleSettings,
+    seed: int,
+    keep_other: bool = False,
+    question_for: Callable[[int], str] | None = None,
 ) -> Iterator[Example]:
-    """The examples of a run, in the order of their source, with any unread columns if wanted."""
+    """Yield the examples of a run, in their source's order, with unread columns if wanted."""
     if reader := settings.reader:
         given = reader.function(settings.source) if settings.source else reader.function()
         settings = replace(settings, source=GivenRows.of(given, f"the data from {reader.name}"))
-    examples = READERS[settings.format](settings, seed)
+    read = READERS[settings.format]
+    examples = (
+        _read_rows(settings, seed, question_for) if read is _read_rows else read(settings, seed)
+    )
     if not keep_other:
         examples = (replace(row, other={}) if row.other else row for row in examples)
     examples = check_examples(examples, settings.source or settings.format)
@@ -112,18 +130,25 @@ def load_examples(
 def require_source(settings: ExampleSettings) -> str:
     if not settings.source:
         raise HalluscopeError(
-            "No data was given. Add --data with a file, a hub data set (owner/name) or `facts`."
+            f"No data was given. Add {flag('data')} with a file, a hub data set (owner/name) or "
+            "`facts`.",
+            setting="data",
         )
     return settings.source
 
 
 def _sample(examples: Iterable[Example], limit: int, seed: int) -> Iterator[Example]:
-    """Ranking by a hash makes samples nested, so raising the limit reuses the work done."""
+    """Take a seeded sample of the rows.
+
+    Ranking by a hash makes samples nested, so raising the limit reuses the work done.
+    """
     kept = heapq.nsmallest(limit, enumerate(examples), key=lambda pair: digest(seed, pair[1].id))
     return (example for _, example in sorted(kept, key=lambda pair: pair[0]))
 
 
-def _read_rows(settings: ExampleSettings, seed: int) -> Iterator[Example]:
+def _read_rows(
+    settings: ExampleSettings, seed: int, question_for: Callable[[int], str] | None = None
+) -> Iterator[Example]:
     source = require_source(settings)
     if source == "facts":
         from halluscope.data.benchmarks.facts import city_questions
@@ -137,19 +162,24 @@ def _read_rows(settings: ExampleSettings, seed: int) -> Iterator[Example]:
         source,
         columns=settings.columns,
         requests=settings.requests,
+        question_for=question_for,
         hub_config=settings.hub_config,
         hub_split=settings.hub_split,
     )
 
 
 def _read_general(settings: ExampleSettings, seed: int) -> Iterator[Example]:
-    """The user's rows go first, so that a mistake in them shows at once."""
+    """Read the general mixture.
+
+    The user's rows go first, so that a mistake in them shows at once.
+    """
     from halluscope.data.general.mixture import general_mixture
 
     if settings.source and Path(settings.source).expanduser().is_dir():
         raise HalluscopeError(
-            f"{settings.source} is a folder. Name a file of your own rows with --data, or a "
-            "folder of public sets with --examples.public."
+            f"{settings.source} is a folder. Name a file of your own rows with {flag('data')}, or "
+            f"a folder of public sets with {flag('examples.public')}.",
+            setting="data",
         )
     for row in _read_rows(settings, seed) if settings.source else ():
         yield replace(row, category=row.category or "your rows")
@@ -206,7 +236,7 @@ def _read_scenarios(settings: ExampleSettings, seed: int) -> Iterator[Example]:
 
 
 def _folders(settings: ExampleSettings) -> tuple[Path, Path | None]:
-    """Where the questions are, and the images if the user says."""
+    """Return where the questions are, and the images if the user says."""
     images = Path(settings.images).expanduser() if settings.images else None
     return Path(require_source(settings)).expanduser(), images
 

@@ -1,17 +1,19 @@
 """Seeded, stratified splits and folds that keep groups apart."""
 
 import logging
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from halluscope.data.partition import partition
+from halluscope.calls import flag
 from halluscope.data.record import SPLITS, Split
 from halluscope.errors import HalluscopeError
 
 logger = logging.getLogger(__name__)
+
 
 _FITTED: tuple[Split, ...] = ("train", "val")
 
@@ -48,7 +50,10 @@ class SplitSettings:
 
 
 def require_both_classes(labels: Sequence[int | None]) -> None:
-    """Labels are 1 for hallucinated, 0 for correct, and None for abstained or unlabelled."""
+    """Refuse labels that lack a class.
+
+    Labels are 1 for hallucinated, 0 for correct, and None for abstained or unlabelled.
+    """
     counts = Counter(labels)
     if counts[0] and counts[1]:
         return
@@ -58,9 +63,9 @@ def require_both_classes(labels: Sequence[int | None]) -> None:
         remedy = "Use harder questions or more rows."
     else:
         remedy = "Give each row a `reference`, or say whether it is `hallucinated`."
-    found = "one class only" if counts[0] or counts[1] else "neither"
+    classes = "one class only" if counts[0] or counts[1] else "neither"
     raise HalluscopeError(
-        f"A probe needs both correct and hallucinated answers, and there is {found}: {counts[0]} "
+        f"A probe needs both correct and hallucinated answers, and there is {classes}: {counts[0]} "
         f"correct, {counts[1]} hallucinated, {counts[None]} abstained or unlabelled. {remedy}"
     )
 
@@ -72,7 +77,10 @@ def assign_splits(
     settings: SplitSettings,
     seed: int,
 ) -> list[Split]:
-    """A split for every row. Those in `given` stay, except that train may yield a missing split."""
+    """Return a split for every row.
+
+    Those in `given` stay, except that train may yield a missing split.
+    """
     require_both_classes(labels)
     rows = _Rows.build(groups, labels, given, settings.grouped)
     known = _follow_groups(groups, given) if settings.grouped else given
@@ -86,8 +94,9 @@ def assign_splits(
         named |= inner.keys()
     elif "train" not in named and not free.any():
         raise HalluscopeError(
-            "The `split` column names no train rows. Mark some rows as train, "
-            "or ignore the column with --examples.columns.split=''."
+            "The `split` column names no train rows. Mark some rows as train, or ignore the "
+            f"column with {flag('examples.columns.split')}.",
+            setting="examples.columns.split",
         )
 
     carve = "train" in named and ("test" in named or not free.any())
@@ -110,13 +119,15 @@ def assign_folds(
     settings: SplitSettings,
     seed: int,
 ) -> list[list[Split]]:
-    """One assignment of all rows for each fold. Every row is tested in exactly one."""
+    """Return one assignment of all rows for each fold. Every row is tested in exactly one."""
     require_both_classes(labels)
     rows = _Rows.build(groups, labels, [None] * len(groups), settings.grouped)
     available = int(rows.group.max()) + 1
     if not 2 <= folds <= available:
         raise HalluscopeError(
-            f"--folds is {folds}. Give at least 2, and no more than there are groups ({available})."
+            f"{flag('folds')} is {folds}. Give at least 2, and no more than there are groups "
+            f"({available}).",
+            setting="folds",
         )
     fold_of = rows.partition(np.ones(len(groups), dtype=bool), [1] * folds, [False] * folds, seed)
     inner_shares = settings.shares
@@ -125,7 +136,7 @@ def assign_folds(
     for fold in range(folds):
         splits = np.full(len(groups), "test", dtype=object)
         rows.divide(splits, fold_of != fold, inner_shares, seed + fold)
-        rows.check(splits, [*inner_shares, "test"], "Leave out --folds")
+        rows.check(splits, [*inner_shares, "test"], f"Leave out {flag('folds')}")
         assignments.append(splits.tolist())
     return assignments
 
@@ -177,7 +188,7 @@ class _Rows:
         seed: int,
         held: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The part of each chosen row."""
+        """Return the part of each chosen row."""
         names, group = np.unique(self.group[chosen], return_inverse=True)
         counts = np.zeros((len(names), 3))
         np.add.at(counts, group, self.counts[chosen])
@@ -208,3 +219,94 @@ class _Rows:
     def _describe(self, column: int, name: str) -> str:
         groups = self.group[self.counts[:, column] > 0]
         return f"{len(groups)} {name} in {len(np.unique(groups))} group(s)"
+
+
+# Dividing groups among parts of given sizes, so that each part has its share of each class. scikit-
+# learn's grouped splitters count groups rather than rows, or make only equal parts. So
+# `StratifiedKFold` deals the groups into bundles, and the parts trade bundles until they fit.
+_BUNDLES = 100
+# Correct rows, hallucinated rows, all rows: a part's size matters more than its class balance.
+_COLUMN_WEIGHTS = np.array([1.0, 1.0, 4.0])
+# Each of these outweighs any amount of the next, and the last any misfit in size.
+_LACKS_NEEDED_CLASS, _IS_EMPTY, _LACKS_CLASS = 1e7, 1e5, 1e3
+
+
+def partition(
+    counts: np.ndarray,
+    shares: Sequence[float],
+    needs_both: Sequence[bool],
+    seed: int,
+    held: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return the part of each group.
+
+    `counts` is [groups, 3]: each group's correct rows, hallucinated rows and all rows. `held` is
+    [parts, 3]: what the parts have already. Parts in `needs_both` are first to get both classes.
+    """
+    rng = np.random.default_rng(seed % 2**32)
+    bundle_of = _bundle(counts, max(_BUNDLES, 5 * len(shares)), seed % 2**32)
+    bundles = np.zeros((bundle_of.max() + 1, 3))
+    np.add.at(bundles, bundle_of, counts)
+    fractions = np.array(shares) / sum(shares)
+
+    order = rng.permutation(len(bundles))
+    sizes = bundles[order, 2]
+    part_of = np.empty(len(bundles), dtype=int)
+    part_of[order] = np.searchsorted(fractions.cumsum(), (sizes.cumsum() - sizes / 2) / sizes.sum())
+
+    held = np.zeros((len(shares), 3)) if held is None else held
+    return _trade(bundles, part_of, held, fractions, np.array(needs_both))[bundle_of]
+
+
+def _bundle(counts: np.ndarray, bundles: int, seed: int) -> np.ndarray:
+    # Strata are dealt in turn. With mixed groups between the two pure kinds, the groups that hold
+    # a class follow one another, and so land in as many bundles as they can.
+    correct, hallucinated = counts[:, 0] > 0, counts[:, 1] > 0
+    strata = np.select([correct & ~hallucinated, correct, hallucinated], [0, 1, 2], 3)
+    bundle_of = np.arange(len(counts))
+    if np.bincount(strata).max() < bundles:
+        return bundle_of
+    order = strata.argsort(kind="stable")
+    # Every command reads this module's settings, and scikit-learn takes a second to import.
+    from sklearn.model_selection import StratifiedKFold
+
+    dealer = StratifiedKFold(bundles, shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        for bundle, (_, members) in enumerate(dealer.split(order, strata[order])):
+            bundle_of[order[members]] = bundle
+    return bundle_of
+
+
+def _trade(
+    bundles: np.ndarray,
+    part_of: np.ndarray,
+    held: np.ndarray,
+    shares: np.ndarray,
+    needs_both: np.ndarray,
+) -> np.ndarray:
+    """Make the best swap of two bundles, again and again, until none helps."""
+    parts, count = np.arange(len(shares)), len(bundles)
+    totals = np.maximum(bundles.sum(0) + held.sum(0), 1)
+    lack_cost = np.where(needs_both, _LACKS_NEEDED_CLASS, _LACKS_CLASS)
+
+    def cost(content: np.ndarray, part: np.ndarray) -> np.ndarray:
+        share = shares[part][..., None]
+        misfit = ((content / totals - share) ** 2 / np.maximum(share, 0.01)) @ _COLUMN_WEIGHTS
+        lacking = (content[..., :2] == 0).sum(-1) * lack_cost[part]
+        return misfit + lacking + (content[..., 2] == 0) * _IS_EMPTY
+
+    # Every part keeps an empty bundle, so that a plain move is a swap too.
+    bundles = np.vstack([bundles, np.zeros((len(parts), 3))])
+    while True:
+        owner = np.concatenate([part_of, parts])
+        content = held.astype(float)
+        np.add.at(content, owner, bundles)
+        after = (content[owner] - bundles)[:, None] + bundles[None]  # [given, received, 3]
+        change = cost(after, owner[:, None]) - cost(content, parts)[owner, None]
+        change = np.where(owner[:, None] == owner[None], 0, change + change.T)
+        first, second = np.unravel_index(change.argmin(), change.shape)
+        if change[first, second] > -1e-6:
+            return part_of
+        owner[[first, second]] = owner[[second, first]]
+        part_of = owner[:count]

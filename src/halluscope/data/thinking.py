@@ -37,7 +37,9 @@ _END_OF_TURN = re.compile(r"(?:<\|return\|>|<\|end\|>)\s*\Z")
 
 
 def split_thinking(text: str, opened: bool = False) -> tuple[str | None, str]:
-    """The thinking, if there is any, and the answer. Thinking that never ends leaves no answer.
+    """Return the thinking, if there is any, and the answer.
+
+    Thinking that never ends leaves no answer.
 
     `opened` says that the chat template wrote the opening marker. A closing marker shows as much.
     """
@@ -49,7 +51,7 @@ def split_thinking(text: str, opened: bool = False) -> tuple[str | None, str]:
 
 
 def answer_alone(row: Example) -> Example:
-    """The row with any thinking moved out of its response. Spans then no longer fit it."""
+    """Return the row with any thinking moved out of its response. Spans then no longer fit it."""
     thinking, answer = split_thinking(row.response or "")
     if thinking is None:
         return row
@@ -57,7 +59,7 @@ def answer_alone(row: Example) -> Example:
 
 
 def thinking_start(text: str, opened: bool) -> int | None:
-    """Where the thinking begins in a text that is still being written, once that is known."""
+    """Return where the thinking begins in an unfinished text, once that is known."""
     if opener := _OPENER.match(text):
         return opener.end()
     return 0 if opened and not may_be_thinking(text) else None

@@ -14,6 +14,7 @@ from typing import Any
 
 from PIL.Image import Image
 
+from halluscope.calls import flag
 from halluscope.data.columns import plain_name
 from halluscope.data.images import cached_image
 from halluscope.data.record import SPLITS, Split
@@ -46,7 +47,7 @@ class PartialDate(datetime):
 
 
 def read_cell(raw: Mapping[str, Any], column: str, convert: Callable[[Any], Any]) -> Any:
-    """The converted value, or None if it is missing."""
+    """Return the converted value, or None if it is missing."""
     value = to_plain(raw[column])
     try:
         return None if value is None else convert(value)
@@ -55,7 +56,7 @@ def read_cell(raw: Mapping[str, Any], column: str, convert: Callable[[Any], Any]
 
 
 def to_plain(value: Any) -> Any:
-    """NumPy's values as Python's, and pandas' marks for a missing value as None."""
+    """Return NumPy's values as Python's, and pandas' marks for a missing value as None."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     missing = isinstance(value, float) and math.isnan(value)
@@ -81,7 +82,7 @@ def to_exact_text(value: Any) -> str:
 
 
 def spell_number(number: str) -> str:
-    """As people write it: no exponent, and no ".0" from pandas' columns of floats."""
+    """Spell a number as people do: no exponent, and no ".0" from pandas' columns of floats."""
     return f"{Decimal(number).normalize():f}"
 
 
@@ -90,12 +91,14 @@ def normalise(text: str) -> str:
 
 
 def to_text(value: Any) -> str | None:
-    """Normalised text without the space around it, or None if there is none."""
+    """Return normalised text without the space around it, or None if there is none."""
     return None if value is None else normalise(to_exact_text(value)).strip() or None
 
 
 def to_structure(value: Any) -> Any:
-    """The list or object that a text spells in JSON or as Python prints it, or else the value."""
+    """Return the list or object that a text spells in JSON or as Python prints it, or else the
+    value.
+    """
     value = to_plain(value)
     if not isinstance(value, str) or (text := value.strip())[:1] + text[-1:] not in ("[]", "{}"):
         return value
@@ -111,7 +114,7 @@ def _from_python(text: str) -> Any:
         # One at a time: NumPy writes ['a' 'b'], which Python would read as ['ab'].
         return [ast.literal_eval(item) for item in re.findall(_QUOTED, text)]
     # NumPy leaves the commas out between objects too.
-    text = re.sub(rf"({_QUOTED})|\}}\s+\{{", lambda found: found[1] or "}, {", text)
+    text = re.sub(rf"({_QUOTED})|\}}\s+\{{", lambda match: match[1] or "}, {", text)
     return ast.literal_eval(_WithoutArrays().visit(ast.parse(text, mode="eval")))
 
 
@@ -135,7 +138,7 @@ def to_answers(value: Any, *, from_sheet: bool = False) -> tuple[str, ...]:
 
 
 def _answers_in(holder: Mapping[str, Any]) -> Any:
-    """SQuAD's `text`, or TriviaQA's `value` and `aliases`."""
+    """Return SQuAD's `text`, or TriviaQA's `value` and `aliases`."""
     parts = {plain_name(name): to_plain(part) for name, part in holder.items()}
     if "aliases" in parts or "value" in parts:
         return [parts.get("value"), *to_answers(parts.get("aliases"))]
@@ -159,7 +162,10 @@ def to_passages(value: Any) -> tuple[str, ...]:
 
 
 def _to_passage(item: Any) -> str | None:
-    """A retriever's hit gives its title and text. Any other object is a record, shown as JSON."""
+    """Convert a value to a passage.
+
+    A retriever's hit gives its title and text. Any other object is a record, shown as JSON.
+    """
     if isinstance(item, Mapping):
         texts = [item[key] for key in _PASSAGE_KEYS if isinstance(item.get(key), str)]
         if any(texts):
@@ -172,14 +178,15 @@ def _to_passage(item: Any) -> str | None:
         return to_text(record) if item else None
     if isinstance(item, list | tuple):
         raise HalluscopeError(
-            f"must be a text or a list of texts, not {item!r:.60}. "
-            "Name the part that holds them, as in --examples.columns.context documents.body."
+            f"must be a text or a list of texts, not {item!r:.60}. Name the part that holds them, "
+            f"as in {flag('examples.columns.context', 'documents.body')}.",
+            setting="examples.columns.context",
         )
     return to_text(item)
 
 
 def _parse_list(text: str, from_sheet: bool) -> Any:
-    """The list that `text` spells, or else `text`.
+    """Return the list that `text` spells, or else `text`.
 
     Where the format has lists of its own, "[0, 1]" is an interval and not two answers.
     """
@@ -212,7 +219,7 @@ def to_token_ids(value: Any) -> tuple[int, ...] | None:
 
 
 def to_confidence(value: Any) -> tuple[float, ...] | None:
-    """A number for each token, from a list or from the `logprobs` of OpenAI's APIs.
+    """Return a number for each token, from a list or from the `logprobs` of OpenAI's APIs.
 
     Anything else gives None: in a request, `logprobs` is the setting that asks for them.
     """
@@ -276,7 +283,10 @@ def to_image_path(value: Any, folder: Path) -> str | None:
 
 
 def to_tags(value: Any) -> dict[str, str]:
-    """Public files use `tags` for lists of keywords too, which are ignored."""
+    """Convert a cell to tags.
+
+    Public files use `tags` for lists of keywords too, which are ignored.
+    """
     if isinstance(value, str) and value.lstrip().startswith("{"):
         value = to_structure(value)
         if isinstance(value, str):

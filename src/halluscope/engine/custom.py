@@ -8,12 +8,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from halluscope.calls import flag
 from halluscope.custom import Custom
-from halluscope.engine.request import Features, Output, Request
+from halluscope.engine.request import Output, Request, TapValues
 from halluscope.engine.taps import Tap
 from halluscope.errors import HalluscopeError
 
-NOT_ON_VLLM = "vLLM gives no token's state to a pooling of your own. Use --backend transformers."
+
+def not_on_vllm() -> HalluscopeError:
+    return HalluscopeError(
+        f"vLLM gives no token's state to a pooling of your own. "
+        f"Use {flag('backend', 'transformers')}.",
+        setting="backend",
+    )
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,9 @@ class CustomTap(Tap):
 def for_backend(
     request: Request, listener: Callable[[Output], None], abort: Callable[[int], None]
 ) -> tuple[Request, Callable[[Output], None]]:
-    """The request without its custom taps, and a listener that adds their features and the risk."""
+    """Return the request without its custom taps, and a listener that adds their features and the
+    risk.
+    """
     custom = [tap for tap in request.taps if isinstance(tap, CustomTap)]
     if not custom:
         return request, listener
@@ -87,7 +96,7 @@ def for_backend(
     return plain, lambda output: listener(complete(output))
 
 
-def _no_risk(features: Features) -> Tensor:
+def _no_risk(features: TapValues) -> Tensor:
     return torch.zeros_like(next(iter(features.values()))[:, 0])
 
 

@@ -30,7 +30,10 @@ class Engine:
         batch_tokens: int | None = None,
         layers: Collection[int] | None = None,
     ) -> "Engine":
-        """`layers` are those that requests will read or steer, if that is known."""
+        """Make an engine for a model.
+
+        `layers` are those that requests will read or steer, if that is known.
+        """
         if model.vllm is None:
             return cls(Scheduler(model, batch_tokens))
         # vLLM reads these as it is imported. Standard output is for data.
@@ -57,14 +60,20 @@ class Engine:
             self.backend.on_pass = watcher
 
     def add(self, request: Request, listener: Callable[[Output], None]) -> None:
-        """`listener` gets each of the request's outputs, on whichever thread makes the step."""
+        """Start a request.
+
+        `listener` gets each of the request's outputs, on whichever thread makes the step.
+        """
         request, listener = for_backend(request, listener, self.abort)
         with self._lock:
             self._listeners[request.id] = listener
             self.backend.add(request)
 
     def abort(self, request_id: int) -> None:
-        """It never waits, since a listener or the garbage collector may call it within a step."""
+        """Drop a request.
+
+        It never waits, since a listener or the garbage collector may call it within a step.
+        """
         self._listeners.pop(request_id, None)
         self._aborted.append(request_id)
         if self._lock.acquire(blocking=False):
@@ -83,7 +92,7 @@ class Engine:
             self._drop_aborted()
 
     def run(self, requests: Iterable[Request]) -> Iterator[Output]:
-        """The outputs of these requests, as they come. The first that fails ends them all."""
+        """Yield the outputs of these requests, as they come. The first that fails ends them all."""
         pending = iter(requests)
         unfinished: set[int] = set()
         outputs: deque[Output] = deque()

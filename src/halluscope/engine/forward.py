@@ -87,7 +87,9 @@ class ForwardPass:
         chosen: Mapping[RequestState, int] | None = None,
         part: slice = slice(None),
     ) -> Tensor:
-        """From the logits of `predicting`, or of its next `part`: [tokens, 1, 3 or more].
+        """Choose the next tokens.
+
+        From the logits of `predicting`, or of its next `part`: [tokens, 1, 3 or more].
 
         The columns are the next token, chosen or given, and where a request wants them its
         log-probability, the entropy and the `likeliest` tokens. Another sampler may have `chosen`
@@ -129,11 +131,11 @@ class ForwardPass:
         return is_wanted and bool(state.taps) and (state.reads_answer or self.has_prompt)
 
     def by_request(self, predictions: Tensor) -> Iterator[tuple[RequestState, list[list[float]]]]:
-        """What `predict` gave, once it is on the host."""
-        found: list[list[list[float]]] = [[] for _ in self.states]
+        """Yield what `predict` gave, once it is on the host."""
+        by_state: list[list[list[float]]] = [[] for _ in self.states]
         for row, values in zip(self._rows[self.predicting], predictions.tolist(), strict=True):
-            found[row].append(values)
-        return zip(self.states, found, strict=True)
+            by_state[row].append(values)
+        return zip(self.states, by_state, strict=True)
 
     def _gates_midway(self, row: int) -> bool:
         state = self.states[row]
@@ -157,5 +159,5 @@ class ForwardPass:
 
 
 def _after(state: RequestState, position: int) -> int:
-    """The next token of a given answer. An empty answer has none, and any will do."""
+    """Return the next token of a given answer. An empty answer has none, and any will do."""
     return state.tokens[position + 1 - len(state.prompt)] if state.tokens else 0

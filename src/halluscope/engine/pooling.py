@@ -83,13 +83,15 @@ class Pooler:
     def weigh(self, confidence: Tensor) -> None:
         """End the pass with each token's surprise and entropy, [tokens, 2]."""
         for tap, (tokens, slots) in self._waiting.items():
-            own = confidence[tokens]
+            statistics = confidence[tokens]
             if tap.layers:
                 # The last column sums the weights.
                 ones = torch.nn.functional.pad(self._held.pop(tap), (0, 1), value=1)
-                self._of(tap, ones.shape[1]).index_add_(0, slots, ones * surprise.weights_of(own))
+                self._of(tap, ones.shape[1]).index_add_(
+                    0, slots, ones * surprise.weights_of(statistics)
+                )
             else:
-                surprise.add_statistics(self._of(tap, surprise.STATISTICS), slots, own)
+                surprise.add_statistics(self._of(tap, surprise.STATISTICS), slots, statistics)
 
     def put(self, tap: Tap, slots: Sequence[int], vectors: Tensor) -> None:
         """Set the sums [rows, width], as for a tap without layers or from the prefix cache."""
@@ -99,18 +101,18 @@ class Pooler:
         return self._sums[tap].index_select(0, self.upload(slots))
 
     def vectors(self, taps: Sequence[Tap], states: Sequence[RequestState]) -> dict[Tap, Tensor]:
-        """What has been pooled so far: [rows, width] for each tap."""
+        """Return what has been pooled so far: [rows, width] for each tap."""
         slots = self.upload([state.slot for state in states])
-        found = {tap: self._sums[tap].index_select(0, slots) for tap in taps}
-        for tap, sums in found.items():
+        pooled = {tap: self._sums[tap].index_select(0, slots) for tap in taps}
+        for tap, sums in pooled.items():
             if tap.layers and tap.pooling.endswith("_mean"):
                 spans = (state.span(tap) for state in states)
                 sums /= upload([[end - start] for start, end in spans], self.device)
             elif tap.pooling == "answer_surprise":
-                found[tap] = sums[:, :-1] / sums[:, -1:]
+                pooled[tap] = sums[:, :-1] / sums[:, -1:]
             elif tap.pooling == "answer_confidence":
-                found[tap] = surprise.finished_statistics(sums)
-        return found
+                pooled[tap] = surprise.finished_statistics(sums)
+        return pooled
 
     def read_logits(self, tap: Tap, slots: Sequence[int], logits: Tensor) -> None:
         """Complete a tap from the logits [rows, vocabulary] of each response's first token."""

@@ -26,26 +26,28 @@ class Recording:
         self._found: dict[Tap, list[Tensor]] = defaultdict(list)
 
     def add_states(self, layer: int, hidden: Tensor) -> None:
-        """From `hidden` [..., width], whose leading dimensions are the pass's tokens."""
+        """Record states from `hidden` [..., width], which has one for each token of the pass."""
         for tap in self.taps:
             if layer in tap.layers and not tap.reads_attention:
                 self.add(tap, hidden.flatten(0, -2)[torch.from_numpy(self.kept)])
 
     def add(self, tap: Tap, values: Tensor) -> None:
-        """One layer's values [kept, width]."""
+        """Record one layer's values [kept, width]."""
         self._found[tap].append(values.float())
 
     def joined(self, device: torch.device) -> dict[Tap, Tensor]:
-        """[kept, width]: states averaged over their layers, or attention heads side by side."""
-        found = {tap: [part.to(device) for part in self._found[tap]] for tap in self.taps}
+        """Return [kept, width]: states averaged over layers, or attention heads side by side."""
+        on_device = {tap: [part.to(device) for part in self._found[tap]] for tap in self.taps}
         return {
             tap: torch.cat(parts, 1) if tap.reads_attention else torch.stack(parts).mean(0)
-            for tap, parts in found.items()
+            for tap, parts in on_device.items()
         }
 
-    def hand_over(self, found: dict[Tap, Tensor]) -> None:
+    def hand_over(self, recorded: dict[Tap, Tensor]) -> None:
         """Give each request its rows of what `joined` gave, once that is on the host."""
         for row in np.unique(self._rows):
-            state, own = self._states[row], np.flatnonzero(self._rows == row)
+            state, places = self._states[row], np.flatnonzero(self._rows == row)
             for tap in state.request.token_taps:
-                state.record(tap, int(self._places[own[0]]), found[tap][torch.from_numpy(own)])
+                state.record(
+                    tap, int(self._places[places[0]]), recorded[tap][torch.from_numpy(places)]
+                )

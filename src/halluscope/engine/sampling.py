@@ -42,7 +42,10 @@ class GenerationSettings:
             )
 
     def for_prompts(self, chat: bool) -> "GenerationSettings":
-        """Without a chat template nothing ends the turn, and a model writes the next question."""
+        """Return the settings for prompts with or without a chat template.
+
+        Without a chat template nothing ends the turn, and a model writes the next question.
+        """
         return replace(self, until=self.until or ("end" if chat else "line"))
 
 
@@ -65,7 +68,7 @@ class Penalised(GenerationSettings):
         return any(shifts) or self.repetition_penalty != 1
 
     def shifts(self, tokens: Sequence[int]) -> dict[int, float]:
-        """What is added to each logit once `tokens` have been written."""
+        """Return what is added to each logit once `tokens` have been written."""
         shifts = dict(self.logit_bias)
         for token, count in Counter(tokens).items():
             penalty = self.presence_penalty + count * self.frequency_penalty
@@ -80,17 +83,17 @@ def choose(
     written: Sequence[Sequence[int]],
     draws: Sequence[float],
 ) -> Tensor:
-    """A token for each row of `logits` [rows, vocabulary], or -1 where they are not finite.
+    """Return a token for each row of `logits` [rows, vocabulary], or -1 where they are not finite.
 
     Each row has its prompt, the tokens that it has `written`, and a random number in [0, 1).
     """
     scores = logits.float()
-    for place, own in enumerate(settings):
-        if isinstance(own, Penalised) and own.has_penalties:
+    for place, decoding in enumerate(settings):
+        if isinstance(decoding, Penalised) and decoding.has_penalties:
             scores = scores.clone() if scores is logits else scores
-            _penalise(scores[place], own, prompts[place], written[place])
+            _penalise(scores[place], decoding, prompts[place], written[place])
     best, chosen = scores.max(-1)
-    if sampled := [place for place, own in enumerate(settings) if own.temperature]:
+    if sampled := [place for place, decoding in enumerate(settings) if decoding.temperature]:
         rows = upload(sampled, scores.device)
         chosen[rows] = _sample(
             scores[rows], [settings[i] for i in sampled], [draws[i] for i in sampled]
@@ -112,23 +115,26 @@ def _penalise(
 
 
 def distribution(scores: Tensor, settings: Sequence[GenerationSettings]) -> Tensor:
-    """[rows, vocabulary], not normalised. In transformers' order: top_k, top_p and then min_p."""
-    temperatures = upload([[float(own.temperature)] for own in settings], scores.device)
+    """Return [rows, vocabulary], not normalised.
+
+    In transformers' order: top_k, top_p and then min_p.
+    """
+    temperatures = upload([[float(setting.temperature)] for setting in settings], scores.device)
     scores = scores / temperatures.clamp(min=MIN_TEMPERATURE)
-    for row, own in zip(scores, settings, strict=True):
-        if isinstance(own, Penalised) and 0 < own.top_k < len(row):
-            row.masked_fill_(row < row.topk(own.top_k).values[-1], -torch.inf)
+    for row, decoding in zip(scores, settings, strict=True):
+        if isinstance(decoding, Penalised) and 0 < decoding.top_k < len(row):
+            row.masked_fill_(row < row.topk(decoding.top_k).values[-1], -torch.inf)
     probabilities = scores.softmax(-1)
-    if cut := [place for place, own in enumerate(settings) if own.top_p < 1]:
+    if cut := [place for place, decoding in enumerate(settings) if decoding.top_p < 1]:
         rows = upload(cut, scores.device)
         ranked, order = probabilities[rows].sort(-1, descending=True)
         shares = upload([[settings[place].top_p] for place in cut], scores.device)
         outside = ranked.cumsum(-1) - ranked >= shares
         outside[:, 0] = False
         probabilities[rows] = ranked.scatter(-1, order, ranked.masked_fill(outside, 0))
-    for row, own in zip(probabilities, settings, strict=True):
-        if isinstance(own, Penalised) and own.min_p:
-            row.masked_fill_(row < own.min_p * row.max(), 0)
+    for row, decoding in zip(probabilities, settings, strict=True):
+        if isinstance(decoding, Penalised) and decoding.min_p:
+            row.masked_fill_(row < decoding.min_p * row.max(), 0)
     return probabilities
 
 
@@ -142,19 +148,23 @@ def _sample(
 
 
 def likeliest(logits: Tensor, count: int) -> Tensor:
-    """[rows, 2 * count]: each row's best tokens in order, each followed by its log-probability."""
+    """Return [rows, 2 * count]: each row's best tokens in order, each followed by its
+    log-probability.
+    """
     logprobs, tokens = logits.log_softmax(-1, dtype=torch.float32).topk(count)
     return torch.stack([tokens.float(), logprobs.clamp(min=IMPOSSIBLE)], dim=-1).flatten(1)
 
 
 def confidence(logits: Tensor, tokens: Tensor) -> Tensor:
-    """[2, n]: the log-probability of each of `tokens`, and the entropy of each row of `logits`."""
+    """Return [2, n]: the log-probability of each of `tokens`, and the entropy of each row of
+    `logits`.
+    """
     step = CPU_CONFIDENCE_ROWS if logits.is_cpu else max(CONFIDENCE_VALUES // logits.shape[1], 1)
-    found = []
+    statistics = []
     for rows, own in zip(logits.split(step), tokens.clamp(min=0).split(step), strict=True):
         logprobs = rows.log_softmax(-1, dtype=torch.float32)
         chosen = logprobs.gather(-1, own[:, None])[:, 0]
         # The clamp keeps a forbidden token's 0 * -inf from becoming NaN.
         entropies = -logprobs.clamp_(min=-80).exp().mul_(logprobs).sum(-1)
-        found.append(torch.stack([chosen, entropies]))
-    return torch.cat(found, dim=1)
+        statistics.append(torch.stack([chosen, entropies]))
+    return torch.cat(statistics, dim=1)

@@ -9,8 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from halluscope.data.sentences import sentence_ends
-from halluscope.engine.request import Features, FinishReason, Output, Request
-from halluscope.engine.segments import Segmenter
+from halluscope.engine.request import FinishReason, Output, Request, Segmenter, TapValues
 from halluscope.engine.steering import Steering
 from halluscope.engine.taps import NOT_FINITE, WHOLE, Tap
 from halluscope.errors import HalluscopeError
@@ -30,7 +29,7 @@ class RequestState:
         self.logprobs: list[float] = []
         self.entropies: list[float] = []
         self.top_logprobs: list[dict[int, float]] = []
-        self.features: Features = {}
+        self.features: TapValues = {}
         self.risk: float | None = None
         self.finish_reason: FinishReason | None = None
         self.gate, self.steering = request.gate, request.steering
@@ -43,7 +42,7 @@ class RequestState:
         """What is still being pooled."""
         self.partial: dict[Tap, Tap] = {}
         """Taps on a share of an answer that is not written yet, each with its whole form."""
-        self.history: dict[int, Features] = {}
+        self.history: dict[int, TapValues] = {}
         """The whole forms after each number of tokens, any of which may be that share."""
         self.reads_answer = any(tap.reads_answer for tap in (*request.taps, *request.token_taps))
         self.wants_logprobs = request.logprobs or any(tap.reads_surprise for tap in request.taps)
@@ -86,20 +85,23 @@ class RequestState:
         return bool(self.finish_reason and self.taps and request.sampling and not request.head)
 
     def take(self, limit: int) -> list[int]:
-        """The tokens for its next pass. After a preemption, a response returns a token a pass."""
+        """Return the tokens for its next pass.
+
+        After a preemption, a response returns a token a pass.
+        """
         start = self.computed
         self.computed = min(start + limit, max(self.input_length, start + 1))
         first, last = (max(place - len(self.prompt), 0) for place in (start, self.computed))
         return [*self.prompt[start : self.computed], *self.tokens[first:last]]
 
     def restart(self) -> None:
-        """Its cache and sums are gone. What it has written stays."""
+        """Put a request back to wait. Its cache and sums are gone. What it has written stays."""
         self.computed, self.finish_reason, self.image = 0, None, None
         if not self.request.sampling:
             self.logprobs, self.entropies = [], []
 
     def span(self, tap: Tap) -> tuple[int, int]:
-        """The first position that the tap pools, and the one after its last."""
+        """Return the first position that the tap pools, and the one after its last."""
         prompt = len(self.prompt)
         if tap.pooling == "image_last":
             image = self.request.row.image
@@ -122,7 +124,7 @@ class RequestState:
         return end - 1 if tap.pooling.endswith("_last") else min(start, end - 1), end
 
     def predicted(self) -> tuple[int, int]:
-        """As `span`, for the positions whose logits are needed."""
+        """Return the span as `span`, for the positions whose logits are needed."""
         start = len(self.prompt) - 1
         if self.request.sampling:
             last = max(self.computed - 1, start)
@@ -138,25 +140,25 @@ class RequestState:
         self._recorded[tap][place : place + len(values)] = values
 
     def draw(self) -> float:
-        """The next token's random number, which stays the same if its pass is repeated."""
+        """Return the next token's random number, which stays the same if its pass is repeated."""
         if not (self.request.sampling and self.request.sampling.temperature):
             return 0.0
         while len(self._draws) <= len(self.tokens):
             self._draws.append(self._random.random())
         return self._draws[len(self.tokens)]
 
-    def accept(self, found: list[list[float]], was_gated: bool = False) -> Output | None:
+    def accept(self, results: list[list[float]], was_gated: bool = False) -> Output | None:
         """Act on its rows of `ForwardPass.predict`. There is no output within a prompt.
 
         If the gate steers, and the pass was not gated midway, `computed` falls back to the first
         steered token, which the back end must compute again.
         """
         request = self.request
-        if any(row[0] < 0 or not all(map(math.isfinite, row)) for row in found):
+        if any(row[0] < 0 or not all(map(math.isfinite, row)) for row in results):
             raise HalluscopeError(NOT_FINITE)
         if not request.sampling and self.wants_logprobs and self.tokens:
-            self.logprobs += [row[1] for row in found]
-            self.entropies += [row[2] for row in found]
+            self.logprobs += [row[1] for row in results]
+            self.entropies += [row[2] for row in results]
         if not self.is_up_to_date:
             return None
         if not request.sampling:
@@ -168,11 +170,14 @@ class RequestState:
                 self.computed, _ = self.steering.vector.span(len(self.prompt))
             if self.finish_reason or not self.is_up_to_date:
                 return self.output()
-        token, *confidence = found[0]
+        token, *confidence = results[0]
         return self.advance(int(token), confidence if self.wants_logprobs else [])
 
     def apply_gate(self) -> None:
-        """Once the prompt's risk is known. It is not read again from steered states."""
+        """Steer or refuse by the gate.
+
+        Once the prompt's risk is known. It is not read again from steered states.
+        """
         gate, risk = self.gate, self.risk
         assert gate is not None
         assert risk is not None

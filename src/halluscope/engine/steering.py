@@ -37,7 +37,7 @@ class SteeringVector:
         return digest(values, self.passes, self.whole_prompt)
 
     def span(self, prompt_length: int) -> tuple[int, float]:
-        """The first position that is steered, and the one after the last."""
+        """Return the first position that is steered, and the one after the last."""
         end = prompt_length - 1 + (self.passes or float("inf"))
         return 0 if self.whole_prompt else prompt_length - 1, end
 
@@ -82,7 +82,10 @@ class Gate:
         return "steer" if self.strength(risk) else "pass"
 
     def strength(self, risk: Risk) -> Risk:
-        """What the vector is multiplied by. It takes one risk, or a tensor of them on a device."""
+        """Return what the vector is multiplied by.
+
+        It takes one risk, or a tensor of them on a device.
+        """
         if not self.steers:
             return risk * 0
         is_steered = (risk > self.steer_above) & (risk <= self.refuse_above)

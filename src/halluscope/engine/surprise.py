@@ -20,7 +20,7 @@ STATISTICS = 5
 def token_confidence(
     states: Sequence[RequestState], rows: np.ndarray, at: np.ndarray, predicted: Tensor
 ) -> Tensor:
-    """[tokens, 2] for a pass, with zeros in a prompt.
+    """Return [tokens, 2] for a pass, with zeros in a prompt.
 
     The host knows what earlier passes predicted. For the rest, `predicted` [tokens, 2] has the
     log-probability and entropy of the token after each.
@@ -37,23 +37,26 @@ def token_confidence(
 
 
 def weights_of(confidence: Tensor) -> Tensor:
-    """[tokens, 1]"""
+    """Return each token's weight, as [tokens, 1]."""
     return confidence[:, :1] + FLOOR
 
 
 def add_statistics(sums: Tensor, slots: Tensor, confidence: Tensor) -> None:
-    """`sums` [slots, STATISTICS] has the count of tokens, then the two sums and the two maxima."""
+    """Add the tokens' statistics to the running sums.
+
+    `sums` [slots, STATISTICS] has the count of tokens, then the two sums and the two maxima.
+    """
     sums[:, :3].index_add_(0, slots, torch.nn.functional.pad(confidence, (1, 0), value=1))
     sums[:, 3:].scatter_reduce_(0, slots[:, None].expand(-1, 2), confidence, "amax")
 
 
 def finished_statistics(sums: Tensor) -> Tensor:
-    """As logarithms, from which a linear head can form the means too."""
+    """Return the statistics as logarithms, from which a linear head can form the means too."""
     return (sums + FLOOR).log()
 
 
 def statistics_of(confidence: Tensor) -> Tensor:
-    """[STATISTICS] for one run of tokens."""
+    """Return [STATISTICS] for one run of tokens."""
     sums = confidence.new_zeros(1, STATISTICS)
     add_statistics(sums, torch.zeros(len(confidence), dtype=torch.long), confidence)
     return finished_statistics(sums)[0]

@@ -26,7 +26,7 @@ def baseline_scores(
     train: np.ndarray,
     val: np.ndarray,
 ) -> dict[str, np.ndarray]:
-    """A risk score for every row under each given name; all NaN where there can be none.
+    """Return a risk score for every row under each given name; all NaN where there can be none.
 
     `train` and `val` are boolean masks, and only their rows' labels are used. Scores from
     different folds are on one scale, so they can be pooled.
@@ -94,7 +94,7 @@ def _text_scores(
 
 
 def _ngram_counts(texts: Sequence[str], train: np.ndarray) -> list[sparse.csr_matrix]:
-    """Counts of the word and of the character n-grams found in at least two training rows."""
+    """Return counts of the word and character n-grams that occur in two or more training rows."""
     tokens = [TOKEN.findall(unicodedata.normalize("NFKC", text).casefold()) for text in texts]
     if not any(tokens):
         return []

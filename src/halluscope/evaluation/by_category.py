@@ -33,7 +33,7 @@ def decide(
     *,
     choose_sign: bool = False,
 ) -> Decisions:
-    """A baseline's flags, from each category's threshold of best F1 on the mask `fitting`.
+    """Return a baseline's flags, from each category's threshold of best F1 on the mask `fitting`.
 
     With `choose_sign`, scores are first turned to rise with risk within their category.
     """
@@ -49,14 +49,14 @@ def decide(
         for rows, leaning, enough in zip(members, leanings, is_enough, strict=True):
             scores[rows] *= -1 if (leaning if enough else sum(leanings)) < 0 else 1
     shared = f1_threshold(scores[fitting], positive[fitting])
-    for rows, own, enough in zip(members, known, is_enough, strict=True):
-        threshold = f1_threshold(scores[own], positive[own]) if enough else shared
+    for rows, is_known, enough in zip(members, known, is_enough, strict=True):
+        threshold = f1_threshold(scores[is_known], positive[is_known]) if enough else shared
         flags[rows] = np.nan if threshold is None else scores[rows] >= threshold
     return Decisions(scores, flags)
 
 
 def f1_threshold(scores: np.ndarray, labels: np.ndarray) -> float | None:
-    """The score from which flagging gives the best F1, or None if nothing is hallucinated."""
+    """Return the score from which flagging gives the best F1, or None without positives."""
     if not labels.any():
         return None
     # Ranks, because scikit-learn refuses the -inf of a token with probability zero.
@@ -75,33 +75,39 @@ def by_category(
     groups: ArrayLike,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """AUROC and F1 of the probe and of each baseline, in the form that metrics.json stores."""
+    """Return AUROC and F1 of the probe and of each baseline, as metrics.json stores them."""
     positive, group_names = np.asarray(labels, dtype=bool), np.asarray(groups)
 
     def wanted(rows: np.ndarray) -> dict[tuple[str | None, str], Statistic]:
-        """By the baseline's name, which is None for the probe, and then by metric."""
-        found: dict[tuple[str | None, str], Statistic] = {
+        """Return the statistics by the baseline's name, which is None for the probe, and then by
+        metric.
+        """
+        by_key: dict[tuple[str | None, str], Statistic] = {
             (None, "f1_flagging_everything"): statistics.f1(positive[rows], np.ones(len(rows)))
         }
         for name, (scores, flags) in [(None, probe), *baselines.items()]:
-            found[name, "auroc"] = statistics.auroc(positive[rows], scores[rows])
-            found[name, "f1"] = statistics.f1(positive[rows], flags[rows])
+            by_key[name, "auroc"] = statistics.auroc(positive[rows], scores[rows])
+            by_key[name, "f1"] = statistics.f1(positive[rows], flags[rows])
             if np.isnan(scores[rows]).any():
-                found[name, "auroc"] = found[name, "f1"] = lambda w: np.full(len(w), np.nan)
-        return found
+                by_key[name, "auroc"] = by_key[name, "f1"] = lambda w: np.full(len(w), np.nan)
+        return by_key
 
-    def best_of(found: Mapping[tuple[str | None, str], Resampled]) -> str | None:
-        defined = [name for name in baselines if not np.isnan(found[name, "auroc"].value)]
-        return max(defined, key=lambda name: found[name, "auroc"].value, default=None)
+    def best_of(resamples: Mapping[tuple[str | None, str], Resampled]) -> str | None:
+        defined = [name for name in baselines if not np.isnan(resamples[name, "auroc"].value)]
+        return max(defined, key=lambda name: resamples[name, "auroc"].value, default=None)
 
-    def advantage(found: Mapping[tuple[str | None, str], Resampled], over: str | None) -> Resampled:
-        auroc = found[None, "auroc"]
-        return auroc - found[over, "auroc"] if over is not None else replace(auroc, value=np.nan)
+    def advantage(
+        resamples: Mapping[tuple[str | None, str], Resampled], over: str | None
+    ) -> Resampled:
+        auroc = resamples[None, "auroc"]
+        return (
+            auroc - resamples[over, "auroc"] if over is not None else replace(auroc, value=np.nan)
+        )
 
     members = members_of(categories)
     within = resample_within(wanted, members, group_names, seed)
-    for found in within.values():
-        found[None, "own_advantage"] = advantage(found, best_of(found))
+    for resamples in within.values():
+        resamples[None, "own_advantage"] = advantage(resamples, best_of(resamples))
     averaged = [
         name
         for name, rows in members.items()
@@ -110,15 +116,15 @@ def by_category(
     mean = average(within, averaged, members, group_names)
     best = best_of(mean) if mean else None
 
-    def figures(found: Mapping[tuple[str | None, str], Resampled], rows: np.ndarray) -> dict:
-        found = {**found, (None, "advantage"): advantage(found, best)}
+    def figures(resamples: Mapping[tuple[str | None, str], Resampled], rows: np.ndarray) -> dict:
+        resamples = {**resamples, (None, "advantage"): advantage(resamples, best)}
         has_both = 0 < positive[rows].sum() < len(rows)
         reason = NOT_AVAILABLE if has_both else missing_class(positive[rows])
         written: dict[str | None, dict[str, Any]] = {}
-        for (name, metric), resampled in found.items():
+        for (name, metric), resampled in resamples.items():
             written.setdefault(name, {})[metric] = resampled.estimate(reason).to_json()
-        own = written.pop(None)
-        return {"hallucinated": float(positive[rows].mean()), **own, "baselines": written}
+        of_probe = written.pop(None)
+        return {"hallucinated": float(positive[rows].mean()), **of_probe, "baselines": written}
 
     result: dict[str, Any] = {
         "categories": {
@@ -144,7 +150,9 @@ def resample_within(
     groups: np.ndarray,
     seed: int,
 ) -> dict[str, dict[Key, Resampled]]:
-    """The statistics of each category's rows, all on the same resamples: a group may span two."""
+    """Return the statistics of each category's rows, all on the same resamples: a group may span
+    two.
+    """
     chosen = {
         (name, key): _Among(rows, statistic)
         for name, rows in members.items()
@@ -152,8 +160,8 @@ def resample_within(
     }
     sizes = {name: (len(rows), len(set(groups[rows]))) for name, rows in members.items()}
     within: dict[str, dict[Key, Resampled]] = {name: {} for name in members}
-    for (name, key), found in bootstrap(chosen, groups, seed).items():
-        within[name][key] = Resampled(found.value, found.draws, *sizes[name])
+    for (name, key), resampled in bootstrap(chosen, groups, seed).items():
+        within[name][key] = Resampled(resampled.value, resampled.draws, *sizes[name])
     return within
 
 
@@ -163,7 +171,10 @@ def average(
     members: Mapping[str, np.ndarray],
     groups: np.ndarray,
 ) -> dict[Key, Resampled]:
-    """The plain mean over the named categories. A resample leaves out one that lacks a class."""
+    """Return the plain mean over the named categories.
+
+    A resample leaves out one that lacks a class.
+    """
     if not names:
         return {}
     rows = np.concatenate([members[name] for name in names])
@@ -187,7 +198,7 @@ class _Among:
 
 
 def _leaning(labels: np.ndarray, scores: np.ndarray) -> float:
-    """How far the AUROC lies above chance, times the rows."""
+    """Return how far the AUROC lies above chance, times the rows."""
     if labels.all() or not labels.any():
         return 0.0
     auroc = statistics.auroc(labels, scores)(np.ones((1, len(labels))))[0]

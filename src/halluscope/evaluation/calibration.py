@@ -13,7 +13,7 @@ MIN_SLOPE = 0.05
 
 
 def fit_platt(logits: ArrayLike, labels: ArrayLike) -> tuple[float, float]:
-    """The slope and intercept that make sigmoid(slope * logit + intercept) a probability.
+    """Return the slope and intercept that make sigmoid(slope * logit + intercept) a probability.
 
     The slope is positive even if these rows suggest otherwise, so the ranking never changes.
     """
@@ -37,7 +37,7 @@ def fit_platt(logits: ArrayLike, labels: ArrayLike) -> tuple[float, float]:
 
 
 def balanced_threshold(risks: ArrayLike, labels: ArrayLike) -> float:
-    """The risk above which flagging gives the best mean of the two classes' recalls.
+    """Return the risk above which flagging gives the best mean of the two classes' recalls.
 
     It lies midway between two risks, so rounding cannot move a row across it. It is 0.5 where
     there is nothing to choose: one class, or one risk.
@@ -52,12 +52,12 @@ def balanced_threshold(risks: ArrayLike, labels: ArrayLike) -> float:
 
 
 def risk_bins(risks: np.ndarray) -> np.ndarray:
-    """Which of the equal-width bins each risk falls in."""
+    """Return which of the equal-width bins each risk falls in."""
     return np.clip((risks * BINS).astype(int), 0, BINS - 1)
 
 
 def calibration_error(labels: np.ndarray, risks: np.ndarray) -> Statistic:
-    """The gap between mean risk and hallucinated share in each bin, averaged over rows."""
+    """Return the gap between mean risk and hallucinated share in each bin, averaged over rows."""
     gaps = np.zeros((len(risks), BINS))
     gaps[np.arange(len(risks)), risk_bins(risks)] = risks - labels
     return lambda weights: np.abs(weights @ gaps).sum(axis=1) / weights.sum(axis=1)

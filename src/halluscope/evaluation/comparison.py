@@ -41,7 +41,10 @@ def compare_files(baseline: Sequence[Judged], treated: Sequence[Judged]) -> dict
 
 
 def _keyed(rows: Sequence[Judged], by_id: bool) -> dict[tuple[str, int], Judged]:
-    """A question that is asked twice pairs with the same occurrence in the other file."""
+    """Key each row by its id or its question.
+
+    A question that is asked twice pairs with the same occurrence in the other file.
+    """
     keyed: dict[tuple[str, int], Judged] = {}
     seen: Counter[str] = Counter()
     for row in rows:
@@ -67,10 +70,10 @@ def _score_warnings(pairs: Pairs) -> Iterator[str]:
     has_steps = any(
         len(valid[name]) >= ROWS_TO_SHOW_A_SCALE and not between[name] for name in valid
     )
-    for name, found in scores.items():
-        if above := sum(score > MAX_SCORE for score in found):
+    for name, values in scores.items():
+        if above := sum(score > MAX_SCORE for score in values):
             yield f"{above} scores in the {name} file exceed {MAX_SCORE}, the top of the scale."
-        if failed := len(found) - len(valid[name]) - above:
+        if failed := len(values) - len(valid[name]) - above:
             yield (
                 f"{failed} scores in the {name} file are negative or not numbers, which marks a "
                 "failure of the judge. Their verdicts mean nothing."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from halluscope.evaluation.intervals import Statistic, bootstrap
+from halluscope.evaluation.metrics import Figure
 from halluscope.evaluation.paired import ratio
 
 CURVE_SHARES = np.linspace(0, 1, 21)
@@ -32,14 +33,14 @@ class Paired:
         return self.point(arm) | {"accuracy": accuracy, "gain": self.difference(arm, self.never)}
 
     def point(self, arm: Arm) -> dict[str, Any]:
-        """The cost is 1 for never acting."""
+        """Return an arm's share, cost and accuracy. The cost is 1 for never acting."""
         return {
             "share": float(arm.acted.mean()),
             "cost": float(arm.cost.sum() / self.never.cost.sum()),
             "accuracy": float(arm.right.mean()),
         }
 
-    def difference(self, arm: Arm, other: Arm) -> dict[str, Any]:
+    def difference(self, arm: Arm, other: Arm) -> Figure:
         return self._estimate(ratio(arm.right - other.right, np.ones(len(arm.right))))
 
     def against_controls(
@@ -52,7 +53,9 @@ class Paired:
         risks: np.ndarray,
         doubts: Mapping[str, np.ndarray],
     ) -> dict[str, Any]:
-        """The three arms act on every row, and differ in cost alone.
+        """Compare a gate with its controls.
+
+        The three arms act on every row, and differ in cost alone.
 
         `always` pays for no first answer. `unprobed` does, and `gated` for the probe's reading too.
         The controls act on as many rows as the gate. Of the log-probability scores in `doubts`,
@@ -60,7 +63,9 @@ class Paired:
         """
         acted = (benefits > above).astype(float)
         share = acted.mean()
-        by_doubt = {name: self._mixed(unprobed, _top(own, share)) for name, own in doubts.items()}
+        by_doubt = {
+            name: self._mixed(unprobed, _top(scores, share)) for name, scores in doubts.items()
+        }
         doubt = max(by_doubt, key=lambda name: by_doubt[name].right.sum())
         gate = self._mixed(gated, acted)
         controls = {
@@ -70,9 +75,17 @@ class Paired:
             "risk": self._mixed(gated, _top(risks, share)),
         }
         curves = {
-            "gate": [self._mixed(gated, _top(benefits, own)) for own in CURVE_SHARES],
-            "random": [self._mixed(always, np.full(len(acted), own)) for own in CURVE_SHARES],
-            "logprob": [self._mixed(unprobed, _top(doubts[doubt], own)) for own in CURVE_SHARES],
+            "gate": [
+                self._mixed(gated, _top(benefits, curve_share)) for curve_share in CURVE_SHARES
+            ],
+            "random": [
+                self._mixed(always, np.full(len(acted), curve_share))
+                for curve_share in CURVE_SHARES
+            ],
+            "logprob": [
+                self._mixed(unprobed, _top(doubts[doubt], curve_share))
+                for curve_share in CURVE_SHARES
+            ],
         }
         part = ratio(gate.right - self.never.right, always.right - self.never.right)
         return {
@@ -87,13 +100,13 @@ class Paired:
         right = acted * acting.right + (1 - acted) * self.never.right
         return Arm(acted, right, acted * acting.cost + (1 - acted) * self.never.cost)
 
-    def _estimate(self, statistic: Statistic, if_undefined: str = "no rows") -> dict[str, Any]:
-        (found,) = bootstrap({"": statistic}, self.groups, self.seed).values()
-        return found.estimate(if_undefined).to_json()
+    def _estimate(self, statistic: Statistic, if_undefined: str = "no rows") -> Figure:
+        (resampled,) = bootstrap({"": statistic}, self.groups, self.seed).values()
+        return resampled.estimate(if_undefined).to_json()
 
 
 def _top(scores: np.ndarray, share: float) -> np.ndarray:
-    """1 for this share of the rows, those with the highest scores."""
+    """Return 1 for this share of the rows, those with the highest scores."""
     chosen = np.zeros(len(scores))
     chosen[np.argsort(-scores, kind="stable")[: round(share * len(scores))]] = 1
     return chosen

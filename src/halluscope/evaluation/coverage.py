@@ -6,7 +6,9 @@ POINTS = 50
 
 
 def cuts(risks: np.ndarray, count: int = POINTS) -> list[float]:
-    """Up to `count` rising thresholds, each midway between two risks, where rounding moves none."""
+    """Return up to `count` rising thresholds, each midway between two risks, where rounding moves
+    none.
+    """
     levels = np.unique(risks)
     middles = (levels[:-1] + levels[1:]) / 2
     places = np.linspace(0, len(middles) - 1, min(count, len(middles))).round().astype(int)
@@ -14,17 +16,22 @@ def cuts(risks: np.ndarray, count: int = POINTS) -> list[float]:
 
 
 def risk_coverage(risks: np.ndarray, outcomes: np.ndarray) -> list[dict[str, float]]:
-    """For each threshold, the share of rows that get an answer, and how many of those are wrong."""
+    """Return for each threshold, the share of rows that get an answer, and how many of those are
+    wrong.
+    """
     points = [
-        {"threshold": threshold, **found}
+        {"threshold": threshold, **point}
         for threshold in [*cuts(risks), 1.0]
-        if (found := coverage(np.where(risks > threshold, "abstained", outcomes)))
+        if (point := coverage(np.where(risks > threshold, "abstained", outcomes)))
     ]
     return points
 
 
 def coverage(outcomes: np.ndarray) -> dict[str, float] | None:
-    """An answer that cannot be judged counts as wrong. None if nothing is answered."""
+    """Return the share answered, and the wrong share of that.
+
+    An answer that cannot be judged counts as wrong. None if nothing is answered.
+    """
     answered = outcomes != "abstained"
     if not answered.any():
         return None

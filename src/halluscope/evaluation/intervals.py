@@ -1,12 +1,14 @@
 """95% intervals from resampling whole groups, since rows of one group are not independent."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from halluscope.evaluation.metrics import Figure
 
 RESAMPLES = 1000
 MIN_GROUPS = 5
@@ -33,8 +35,9 @@ class Estimate:
     def undefined(cls, n: int, reason: str) -> "Estimate":
         return cls(None, None, None, n, reason)
 
-    def to_json(self) -> dict[str, Any]:
-        return {key: item for key, item in asdict(self).items() if key != "reason" or item}
+    def to_json(self) -> Figure:
+        figure = Figure(value=self.value, low=self.low, high=self.high, n=self.n)
+        return {**figure, "reason": self.reason} if self.reason else figure
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Resampled:
     groups: int
 
     def __sub__(self, other: "Resampled") -> "Resampled":
-        """The paired difference. Both must come from the same groups and seed."""
+        """Return the paired difference. Both must come from the same groups and seed."""
         return replace(self, value=self.value - other.value, draws=self.draws - other.draws)
 
     def estimate(self, if_undefined: str = "not defined on these rows") -> Estimate:
@@ -83,13 +86,13 @@ def bootstrap(
             for key, statistic in statistics.items():
                 values[key][start : start + step] = statistic(weights)
     return {
-        key: Resampled(float(found[0]), found[1:], rows, len(names))
-        for key, found in values.items()
+        key: Resampled(float(draws[0]), draws[1:], rows, len(names))
+        for key, draws in values.items()
     }
 
 
 def _group_counts(groups: int, seed: int) -> Iterator[np.ndarray]:
-    """How often each group is drawn: once each for the value itself, then the resamples."""
+    """Yield how often each group is drawn: once each for the value itself, then the resamples."""
     yield np.ones(groups, dtype=np.int64)
     generator = np.random.default_rng(seed)
     for _ in range(RESAMPLES):

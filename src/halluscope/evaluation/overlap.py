@@ -40,25 +40,28 @@ class _Novelty(NamedTuple):
 
 
 def overlap_scores(rows: Sequence[Example]) -> dict[str, np.ndarray]:
-    """Each of `NAMES` for each row, and NaN for a row without passages or an answer."""
+    """Return each of `NAMES` for each row, and NaN for a row without passages or an answer."""
     scores = np.full((len(NAMES), len(rows)), np.nan)
     for index, row in enumerate(rows):
         if row.passages and row.response is not None:
-            found = _novelty(row)
+            novelty = _novelty(row)
             scores[:, index] = (
-                found.new_word.sum() / max(found.is_content.sum(), 1),
-                found.new_bigram.sum() / max(len(found.starts) - 1, 1),
-                found.local.max(initial=0),
+                novelty.new_word.sum() / max(novelty.is_content.sum(), 1),
+                novelty.new_bigram.sum() / max(len(novelty.starts) - 1, 1),
+                novelty.local.max(initial=0),
             )
     return dict(zip(NAMES, scores, strict=True))
 
 
 def character_scores(row: Example) -> np.ndarray:
-    """The novelty around each character's word. What lies between words goes with the earlier."""
-    found, length = _novelty(row), len(row.response or "")
-    if not len(found.starts):
+    """Return the novelty around each character's word.
+
+    What lies between words goes with the earlier.
+    """
+    novelty, length = _novelty(row), len(row.response or "")
+    if not len(novelty.starts):
         return np.zeros(length)
-    return np.repeat(found.local, np.diff([0, *found.starts[1:], length]))
+    return np.repeat(novelty.local, np.diff([0, *novelty.starts[1:], length]))
 
 
 def _novelty(row: Example) -> _Novelty:

@@ -13,14 +13,17 @@ PERMUTATIONS = 9999
 
 
 def still_wrong(baseline: np.ndarray, treated: np.ndarray) -> np.ndarray:
-    """Turning an answer into text that cannot be judged is no gain, so it counts as wrong."""
+    """Mark the rows that are wrong after the treatment.
+
+    Turning an answer into text that cannot be judged is no gain, so it counts as wrong.
+    """
     return (treated == "hallucinated") | ((treated == "unlabelled") & (baseline != "unlabelled"))
 
 
 def compare_outcomes(
     baseline: ArrayLike, treated: ArrayLike, groups: ArrayLike, seed: int = 0
 ) -> dict[str, Any]:
-    """Counts, and ratios with intervals that resample whole groups of pairs."""
+    """Return counts, and ratios with intervals that resample whole groups of pairs."""
     before, after = np.asarray(baseline), np.asarray(treated)
     right_before, right_after = before == "correct", after == "correct"
     wrong_before, wrong_after = before == "hallucinated", still_wrong(before, after)
@@ -36,7 +39,10 @@ def compare_outcomes(
     given_up = ratio(_change(right_after | wrong_after, answered), answered)
 
     def by_chance(weights: np.ndarray) -> np.ndarray:
-        """Withholding a share of the answers at random cuts that share of the wrong ones."""
+        """Return the share that chance would cut.
+
+        Withholding a share of the answers at random cuts that share of the wrong ones.
+        """
         return given_up(weights).clip(min=0)
 
     resampled = bootstrap(
@@ -56,7 +62,7 @@ def compare_outcomes(
         "treated_accuracy": float(right_after.mean()),
         "baseline_outcomes": outcome_counts(before),
         "treated_outcomes": outcome_counts(after),
-        **{name: found.estimate(undefined[name]).to_json() for name, found in resampled.items()},
+        **{name: figure.estimate(undefined[name]).to_json() for name, figure in resampled.items()},
         "accuracy_p_value": sign_flip_test(_change(right_before, right_after), groups, seed),
         "wrong_p_value": sign_flip_test(_change(wrong_before, wrong_after), groups, seed),
     }
@@ -65,7 +71,7 @@ def compare_outcomes(
 def advantage(
     baseline: np.ndarray, treated: np.ndarray, control: np.ndarray, groups: ArrayLike, seed: int
 ) -> dict[str, Any]:
-    """The treated arm's `wrong_reduction` and `correct_retained`, minus the control's."""
+    """Return the treated arm's `wrong_reduction` and `correct_retained`, minus the control's."""
     fewer_wrong = _change(still_wrong(baseline, treated), still_wrong(baseline, control))
     more_right = _change(control == "correct", treated == "correct")
     differences = {
@@ -73,7 +79,7 @@ def advantage(
         "correct_retained": ratio(more_right, baseline == "correct"),
     }
     resampled = bootstrap(differences, groups, seed)
-    return {name: found.estimate().to_json() for name, found in resampled.items()}
+    return {name: figure.estimate().to_json() for name, figure in resampled.items()}
 
 
 def outcome_counts(outcomes: np.ndarray) -> dict[str, int]:
@@ -93,13 +99,16 @@ def group_sums(values: np.ndarray, groups: ArrayLike) -> np.ndarray:
 
 
 def total_and_error(changes: np.ndarray, groups: ArrayLike) -> tuple[float, float]:
-    """The sum, and its standard error over independent groups."""
+    """Return the sum, and its standard error over independent groups."""
     sums = group_sums(changes, groups)
     return float(sums.sum()), float(sums.std() * np.sqrt(len(sums))) if len(sums) else 0.0
 
 
 def sign_flip_test(changes: np.ndarray, groups: ArrayLike, seed: int) -> float:
-    """Two-sided, flipping whole groups. With one row a group it is McNemar's exact test."""
+    """Return the p-value of a paired change.
+
+    Two-sided, flipping whole groups. With one row a group it is McNemar's exact test.
+    """
     sums = group_sums(changes, groups)
     if np.count_nonzero(sums) < 2:
         return 1.0

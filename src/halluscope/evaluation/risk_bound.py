@@ -53,13 +53,13 @@ class Evidence:
     """
 
     def __init__(self, risks: ArrayLike, outcomes: ArrayLike, groups: ArrayLike):
-        values, found = np.asarray(risks, dtype=float), np.asarray(outcomes)
+        values, labels = np.asarray(risks, dtype=float), np.asarray(outcomes)
         names, group = np.unique(np.asarray(groups), return_inverse=True)
-        answered = found != "abstained"
+        answered = labels != "abstained"
         # [thresholds, groups]: the answers let through, and the wrong ones among them
         self.through, self.wrong = (
             np.stack([np.bincount(group, rows & (values <= cut), len(names)) for cut in THRESHOLDS])
-            for rows in (answered, answered & (found != "correct"))
+            for rows in (answered, answered & (labels != "correct"))
         )
         self.rows, self.groups = len(values), len(names)
         self._largest = int(np.bincount(group).max(initial=1))
@@ -110,7 +110,10 @@ def _p_values(
 
 
 def _fallback(p_values: np.ndarray, tolerance: float, confidence: float) -> int | None:
-    """A test that passes hands its level on to the next, and one that fails loses it."""
+    """Test the thresholds in turn.
+
+    A test that passes hands its level on to the next, and one that fails loses it.
+    """
     starts = np.searchsorted(THRESHOLDS, np.minimum(np.multiply(STARTS, tolerance), 1))
     shares = np.bincount(starts, minlength=len(THRESHOLDS)) * (1 - confidence) / len(STARTS)
     level, highest = 0.0, None

@@ -1,6 +1,7 @@
 """Precision, recall and F1 of marked characters, summed over answers as RAGTruth does."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,7 +24,7 @@ class Range(Protocol):
 
 
 def characters(row: Example, spans: Iterable[Range] | None) -> np.ndarray:
-    """For each character of the response, whether a span holds it."""
+    """Return for each character of the response, whether a span holds it."""
     marked = np.zeros(len(row.response or ""), dtype=bool)
     for span in spans or ():
         marked[span.start : span.end] = True
@@ -31,7 +32,9 @@ def characters(row: Example, spans: Iterable[Range] | None) -> np.ndarray:
 
 
 def overlap_marks(fitting: Sequence[Example], rows: Sequence[Example]) -> list[np.ndarray]:
-    """The characters that overlap flags, at each category's threshold of best F1 on `fitting`."""
+    """Return the characters that overlap flags, at each category's threshold of best F1 on
+    `fitting`.
+    """
     known = [
         (row.category, character_scores(row), characters(row, row.spans))
         for row in fitting
@@ -43,9 +46,9 @@ def overlap_marks(fitting: Sequence[Example], rows: Sequence[Example]) -> list[n
 
     thresholds = {}
     for category in {row.category for row in rows}:
-        found = threshold([pair for name, *pair in known if name == category])
-        found = threshold([pair for _, *pair in known]) if found is None else found
-        thresholds[category] = np.inf if found is None else found
+        cut = threshold([pair for name, *pair in known if name == category])
+        cut = threshold([pair for _, *pair in known]) if cut is None else cut
+        thresholds[category] = np.inf if cut is None else cut
     return [character_scores(row) >= thresholds[row.category] for row in rows]
 
 
@@ -57,7 +60,7 @@ def span_figures(
     groups: ArrayLike,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """What metrics.json stores, from a mask of characters for each row and each marker."""
+    """Return what metrics.json stores, from a mask of characters for each row and each marker."""
     everything = [np.ones_like(mask) for mask in true]
     actual = np.array([mask.sum() for mask in true])
     counts = {
@@ -66,16 +69,16 @@ def span_figures(
     }
 
     def wanted(rows: np.ndarray) -> dict[tuple[str | None, str], Statistic]:
-        found = {}
+        by_key = {}
         for name, (hits, marked) in counts.items():
-            found[name, "precision"] = statistics.ratio(hits[rows], marked[rows])
-            found[name, "recall"] = statistics.ratio(hits[rows], actual[rows])
-            found[name, "f1"] = statistics.ratio(2 * hits[rows], marked[rows] + actual[rows])
-        return found
+            by_key[name, "precision"] = statistics.ratio(hits[rows], marked[rows])
+            by_key[name, "recall"] = statistics.ratio(hits[rows], actual[rows])
+            by_key[name, "f1"] = statistics.ratio(2 * hits[rows], marked[rows] + actual[rows])
+        return by_key
 
-    def figures(found: Mapping[tuple[str | None, str], Resampled]) -> dict[str, Any]:
+    def figures(resamples: Mapping[tuple[str | None, str], Resampled]) -> dict[str, Any]:
         written: dict[str | None, dict[str, Any]] = {}
-        for (name, metric), resampled in found.items():
+        for (name, metric), resampled in resamples.items():
             reason = "nothing is marked" if metric == "precision" else "no spans are labelled"
             written.setdefault(name, {})[metric] = resampled.estimate(reason).to_json()
         return written.pop(None) | {"baselines": written}
@@ -85,7 +88,28 @@ def span_figures(
     averaged = [name for name, rows in members.items() if actual[rows].any()]
     mean = average(within, averaged, members, group_names)
     return {
-        "categories": {name: figures(found) for name, found in within.items()},
+        "categories": {name: figures(resamples) for name, resamples in within.items()},
         "averaged": averaged,
         "average": figures(mean) if mean else None,
     }
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredSpan:
+    """Characters of a response, the end excluded, and the risk that they are hallucinated."""
+
+    start: int
+    end: int
+    risk: float
+    passage: int | None = None
+    """For a sentence, the index of the passage that it leans on most, if it shares a word."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The risks of one answer, of its sentences and of its flagged words."""
+
+    risk: float
+    sentences: tuple[ScoredSpan, ...]
+    spans: tuple[ScoredSpan, ...] | None
+    """None unless the probe is token-level."""

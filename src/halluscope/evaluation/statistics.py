@@ -10,7 +10,7 @@ from halluscope.evaluation.intervals import Statistic
 
 
 def auroc(labels: np.ndarray, scores: np.ndarray) -> Statistic:
-    """How often a hallucinated row outscores a correct one, a tie counting half."""
+    """Return how often a hallucinated row outscores a correct one, a tie counting half."""
     order = np.argsort(scores)
     positives, negatives = order[labels[order]], order[~labels[order]]
     below = np.searchsorted(scores[negatives], scores[positives], side="left")
@@ -27,7 +27,7 @@ def auroc(labels: np.ndarray, scores: np.ndarray) -> Statistic:
 
 
 def average_precision(labels: np.ndarray, scores: np.ndarray) -> Statistic:
-    """The precision of flagging from each hallucinated row's score upwards, averaged."""
+    """Return the precision of flagging from each hallucinated row's score upwards, averaged."""
     order = np.argsort(-scores)
     positives = order[labels[order]]
     flagged = np.searchsorted(-scores[order], -scores[positives], side="right")
@@ -44,23 +44,26 @@ def average_precision(labels: np.ndarray, scores: np.ndarray) -> Statistic:
 
 
 def share(hits: np.ndarray, among: np.ndarray) -> Statistic:
-    """The share of the rows in the mask `among` that are also in the mask `hits`."""
+    """Return the share of the rows in the mask `among` that are also in the mask `hits`."""
     return ratio(hits & among, among)
 
 
 def f1(labels: np.ndarray, flags: np.ndarray) -> Statistic:
-    """A flag is 1 or 0. One that is NaN leaves the F1 undefined."""
+    """Return the F1 statistic. A flag is 1 or 0. One that is NaN leaves the F1 undefined."""
     flags = flags.astype(float)
     return ratio(2 * flags * labels, flags + labels)
 
 
 def ratio(counts: np.ndarray, totals: np.ndarray) -> Statistic:
-    """One count over another, each summed over the rows."""
+    """Return one count over another, each summed over the rows."""
     return lambda weights: (weights @ counts) / (weights @ totals)
 
 
 def _running_totals(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Column k is the weight of the first k of `rows`: (resamples, len(rows) + 1)."""
+    """Return running sums of the weights.
+
+    Column k is the weight of the first k of `rows`: (resamples, len(rows) + 1).
+    """
     totals = np.zeros((len(weights), len(rows) + 1), dtype=weights.dtype)
     np.cumsum(weights.take(rows, axis=1), axis=1, out=totals[:, 1:])
     return totals

@@ -1,7 +1,7 @@
 """A probe's result beside its baselines, in the form that metrics.json stores."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.evaluation import statistics
 from halluscope.evaluation.calibration import calibration_error
 from halluscope.evaluation.intervals import Estimate, Resampled, Statistic, bootstrap
+from halluscope.evaluation.metrics import Conclusion, Evaluation, Figure
 from halluscope.evaluation.verdict import conclude, shortage
 
 NO_VALUE = "(none)"
@@ -24,8 +25,8 @@ def summarise(
     groups: ArrayLike,
     baselines: Mapping[str, np.ndarray],
     seed: int = 0,
-) -> dict[str, Any]:
-    """Every metric with its interval, the baselines' AUROC on the same rows, and the verdict."""
+) -> Evaluation:
+    """Return each metric with its interval, the baselines' on the same rows, and the verdict."""
     positive, group_names = np.asarray(labels, dtype=bool), np.asarray(groups)
     scores, flags = np.asarray(risks, dtype=float), np.asarray(flagged, dtype=bool)
     if broken := np.count_nonzero(~np.isfinite(scores)):
@@ -54,11 +55,12 @@ def summarise(
         advantage = (probe["auroc"] - resampled[best]).estimate()
 
     too_few = shortage(positive, group_names)
+    conclusion: Conclusion = "too_few"
     conclusion, verdict = (
-        ("too_few", too_few) if too_few else conclude(metrics["auroc"], best, advantage)
+        (conclusion, too_few) if too_few else conclude(metrics["auroc"], best, advantage)
     )
     return {
-        **{name: estimate.to_json() for name, estimate in metrics.items()},
+        **cast(Evaluation, {name: estimate.to_json() for name, estimate in metrics.items()}),
         "counts": {
             "hallucinated": int(positive.sum()),
             "correct": int((~positive).sum()),
@@ -74,8 +76,8 @@ def summarise(
 
 def aurocs(
     labels: ArrayLike, scores: Mapping[str, np.ndarray], groups: ArrayLike, seed: int = 0
-) -> dict[str, dict[str, Any]]:
-    """The AUROC of each named score, with its interval."""
+) -> dict[str, Figure]:
+    """Return the AUROC of each named score, with its interval."""
     positive = np.asarray(labels, dtype=bool)
     return _auroc_estimates(positive, scores, _resampled_aurocs(positive, scores, groups, seed))
 
@@ -84,14 +86,16 @@ def operating_points(
     labels: ArrayLike,
     risks: ArrayLike,
     groups: ArrayLike,
-    own: float,
+    threshold: float,
     seed: int = 0,
     others: Iterable[float] = THRESHOLDS,
 ) -> list[dict[str, Any]]:
-    """What flagging above the probe's `own` threshold, and above each of the `others`, would do."""
+    """Return what flagging above the probe's `threshold`, and above each of the `others`, would
+    do.
+    """
     positive = np.asarray(labels, dtype=bool)
     shares: dict[tuple[float, str], Statistic] = {}
-    points: dict[float, Any] = {cut: {"threshold": cut} for cut in sorted({*others, own})}
+    points: dict[float, Any] = {cut: {"threshold": cut} for cut in sorted({*others, threshold})}
     for cut in points:
         flags = np.asarray(risks) > cut
         shares |= {
@@ -112,7 +116,7 @@ def breakdown(
     values: Sequence[str | None],
     seed: int = 0,
 ) -> dict[str, dict[str, Any]]:
-    """AUROC and hallucinated share among the rows of each value, the commonest value first."""
+    """Return AUROC and hallucinated share for the rows of each value, the commonest first."""
     positive, scores = np.asarray(labels, dtype=bool), np.asarray(risks)
     group_names = np.asarray(groups)
     return {
@@ -125,7 +129,7 @@ def breakdown(
 
 
 def members_of(values: Sequence[str | None]) -> dict[str, np.ndarray]:
-    """The rows of each value, the commonest value first."""
+    """Return the rows of each value, the commonest value first."""
     members: dict[str, list[int]] = {}
     for row, value in enumerate(values):
         members.setdefault(NO_VALUE if value is None else value, []).append(row)
@@ -147,7 +151,7 @@ def _resampled_aurocs(
 
 def _auroc_estimates(
     labels: np.ndarray, scores: Mapping[str, np.ndarray], resampled: Mapping[str, Resampled]
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, Figure]:
     def estimate(name: str) -> Estimate:
         if name in resampled:
             return resampled[name].estimate(missing_class(labels))
@@ -158,7 +162,7 @@ def _auroc_estimates(
 
 
 def missing_class(labels: np.ndarray) -> str:
-    """Why a metric is undefined, given that it is."""
+    """Return why a metric is undefined, given that it is."""
     if not len(labels):
         return "no rows"
     return "no correct answers" if labels.all() else "no hallucinated answers"

@@ -1,15 +1,13 @@
 """Saying in one plain sentence what a result does and does not show."""
 
-from typing import Literal
-
 import numpy as np
 
 from halluscope.evaluation.intervals import MIN_GROUPS, Estimate
-
-Conclusion = Literal["better", "worse", "undecided", "too_few"]
+from halluscope.evaluation.metrics import Conclusion
 
 MIN_CLASS_ROWS = 20
 CHANCE = 0.5
+_RELATIONS = {"better": "beats", "worse": "is worse than", "undecided": "cannot be told apart from"}
 BASELINE_TITLES = {
     "mean_logprob": "mean log-probability",
     "min_logprob": "minimum log-probability",
@@ -38,7 +36,7 @@ def baseline_title(name: str) -> str:
 
 
 def shortage(labels: np.ndarray, groups: np.ndarray) -> str | None:
-    """The verdict if the rows are too few for any other, else None."""
+    """Return the verdict if the rows are too few for any other, else None."""
     classes = {"correct": groups[~labels], "hallucinated": groups[labels]}
     for name, members in sorted(classes.items(), key=lambda item: len(item[1])):
         if len(members) < MIN_CLASS_ROWS:
@@ -57,29 +55,27 @@ def shortage(labels: np.ndarray, groups: np.ndarray) -> str | None:
 
 def conclude(auroc: Estimate, best: str | None, advantage: Estimate) -> tuple[Conclusion, str]:
     """Judge the probe against the baseline `best`, or against chance if there is none."""
-    against_chance = side_of(auroc, CHANCE)
+    against_chance, figures = side_of(auroc, CHANCE), _figures(auroc, ".3f")
     if best is None:
-        relation = {"better": "beats", "worse": "is worse than"}.get(
-            against_chance, "cannot be told apart from"
+        relation = _RELATIONS[against_chance]
+        return (
+            against_chance,
+            f"No baseline was available; the probe {relation} chance, with AUROC {figures}.",
         )
-        figures = _figures(auroc, ".3f")
-        return against_chance, (
-            f"No baseline was available; the probe {relation} chance, with AUROC {figures}."
-        )
-
-    baseline = f"the best baseline, {baseline_title(best)}"
-    difference = f"the AUROC difference is {_figures(advantage, '+.3f')}"
-    side = side_of(advantage, 0)
-    if side == "worse":
-        return side, f"The probe is worse than {baseline}: {difference}."
-    if side != "better":
-        return side, f"The probe cannot be told apart from {baseline}: {difference}."
-    if against_chance != "better":
+    baseline, side = f"the best baseline, {baseline_title(best)}", side_of(advantage, 0)
+    if side == "better" and against_chance != "better":
         return "undecided", (
             f"The probe is ahead of {baseline}, but is not shown to beat chance: "
-            f"its AUROC is {_figures(auroc, '.3f')}."
+            f"its AUROC is {figures}."
         )
-    return side, f"The probe beats {baseline}: {difference}."
+    return side, compared(
+        "The probe", side, baseline, f"the AUROC difference is {_figures(advantage, '+.3f')}"
+    )
+
+
+def compared(ours: str, side: Conclusion, control: str, figures: str = "") -> str:
+    """Word the outcome of any comparison: of a probe, a guard or an action with its control."""
+    return f"{ours} {_RELATIONS[side]} {control}{f': {figures}' if figures else ''}."
 
 
 def side_of(estimate: Estimate, level: float) -> Conclusion:

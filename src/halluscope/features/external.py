@@ -18,7 +18,7 @@ from halluscope.features.store import BLOCK_ROWS, StoreBuilder, read_rows
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[dict[str, Any], list[str] | None]]:
-    """The file's [rows, width] arrays by name, and its `ids` if it has them."""
+    """Yield the file's [rows, width] arrays by name, and its `ids` if it has them."""
     if path.suffix not in (".npy", ".npz", ".h5", ".hdf5"):
         raise HalluscopeError(f"{path} is not a .npy, .npz or .h5 file of features.")
     with ExitStack() as stack:
@@ -48,7 +48,9 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], list[str] | None]]:
 
 
 def external_features(path: Path, candidates: Sequence[str]) -> list[str]:
-    """The candidates that the file can supply or, if it has none of them, each of its arrays."""
+    """Return the candidates that the file can supply or, if it has none of them, each of its
+    arrays.
+    """
     if is_halp(path):
         return halp_features(path, candidates)
     with _opened(path) as (columns, _):
@@ -62,7 +64,10 @@ def external_features(path: Path, candidates: Sequence[str]) -> list[str]:
 def import_features(
     path: Path, ids: Sequence[str], keys: Sequence[str], builder: StoreBuilder
 ) -> None:
-    """Rows are matched by the file's `ids`, and otherwise by their order."""
+    """Copy a file's features into the store.
+
+    Rows are matched by the file's `ids`, and otherwise by their order.
+    """
     if is_halp(path):
         return import_halp(path, ids, keys, builder)
     with _opened(path) as (columns, file_ids):

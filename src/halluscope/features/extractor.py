@@ -43,7 +43,10 @@ class Plan(Protocol[Result]):
 
 @dataclass
 class Single:
+    """The plan of a row that takes one request."""
+
     requests: list[Request]
+    parts = 1
 
     def update(self, output: Output) -> Output:
         return output
@@ -111,17 +114,17 @@ class Extractor:
     def next_token_probabilities(
         self, rows: Sequence[Example], tokens: Sequence[int], start: Sequence[int] = ()
     ) -> torch.Tensor:
-        """[rows, tokens] in float64, after each prompt and the `start` of a response."""
+        """Return [rows, tokens] in float64, after each prompt and the `start` of a response."""
         tap = Tap("next_token", tokens=tuple(tokens))
 
         def request(row: Example) -> Single:
             asked = self.encoder.encode(unanswered(row), len(start))
             return Single([Request(replace(asked, prompt=(*asked.prompt, *start)), taps=(tap,))])
 
-        found = torch.empty(len(rows), len(tokens), dtype=torch.float64)
+        logprobs = torch.empty(len(rows), len(tokens), dtype=torch.float64)
         for place, _, output in self.run(rows, request):
-            found[place] = output.features[tap]
-        return found.exp()
+            logprobs[place] = output.features[tap]
+        return logprobs.exp()
 
     def _taps(self, columns: Sequence[str]) -> dict[str, Tap]:
         depth = self.encoder.model.depth
@@ -130,7 +133,7 @@ class Extractor:
     def run(
         self, rows: Iterable[Example], plan: Callable[[Example], Plan[Result]]
     ) -> Iterator[tuple[int, Example, Result]]:
-        """Each row's place, the row and its result, as they end.
+        """Yield each row's place, the row and its result, as they end.
 
         Long rows go first, so that a lack of memory shows at once. The rows of an image or of the
         same passages go together, so that the prefix cache serves them.
@@ -144,15 +147,15 @@ class Extractor:
                 groups = [list(chain.from_iterable(group)) for group in alike]
                 groups.sort(key=lambda group: -len(group[0][2].requests[0].row.tokens))
                 for group in groups:
-                    planned = [(own, item) for item in group for own in item[2].requests]
-                    for own, item in sorted(planned, key=lambda pair: _prefix(pair[0])):
-                        asked[own.id] = item
-                        yield own
+                    planned = [(request, item) for item in group for request in item[2].requests]
+                    for request, item in sorted(planned, key=lambda pair: _prefix(pair[0])):
+                        asked[request.id] = item
+                        yield request
 
         for output in self.engine.run(requests()):
             if output.finish_reason:
-                place, row, own = asked.pop(output.id)
-                if whole := own.update(output):
+                place, row, row_plan = asked.pop(output.id)
+                if whole := row_plan.update(output):
                     self.finished += 1
                     yield place, row, whole
 
@@ -216,7 +219,7 @@ def _prefix(request: Request) -> tuple[int, ...]:
 
 
 def windows(groups: Iterable[list[Item]], size: int) -> Iterator[list[list[Item]]]:
-    """Whole groups, until they hold `size` items."""
+    """Yield whole groups, until they hold `size` items."""
     window, count = [], 0
     for group in groups:
         window.append(group)
@@ -228,7 +231,10 @@ def windows(groups: Iterable[list[Item]], size: int) -> Iterator[list[list[Item]
 
 
 def by_image(items: Iterable[Item], image_of: Callable[[Item], str | None]) -> Iterator[list[Item]]:
-    """An image's rows wait for each other wherever they stand, so that it is encoded once."""
+    """Group items by their image.
+
+    An image's rows wait for each other wherever they stand, so that it is encoded once.
+    """
     waiting = defaultdict(list)
     for item in items:
         if image := image_of(item):

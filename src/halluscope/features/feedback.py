@@ -71,7 +71,10 @@ class FeedbackStore:
             )
 
     def keep(self, row: Example, columns: Mapping[str, np.ndarray]) -> None:
-        """`columns` has [width] for each. The oldest answer without a verdict makes room."""
+        """Store an answer and its features.
+
+        `columns` has [width] for each. The oldest answer without a verdict makes room.
+        """
         arrays: dict[str, Any] = dict(columns)
         np.savez(features := BytesIO(), **arrays)
         with self._transaction() as database:
@@ -86,16 +89,19 @@ class FeedbackStore:
             )
 
     def judge(self, row_id: str, hallucinated: bool) -> bool:
-        """False if no such answer is kept. A later verdict replaces an earlier one."""
+        """Store a verdict on an answer.
+
+        False if no such answer is kept. A later verdict replaces an earlier one.
+        """
         with self._transaction() as database:
             database.execute("BEGIN IMMEDIATE")
             query = "SELECT row, hallucinated FROM answers WHERE id = ?"
-            if not (found := database.execute(query, (row_id,)).fetchone()):
+            if not (stored := database.execute(query, (row_id,)).fetchone()):
                 return False
             # A row that cannot be read, such as an empty question, would fail the whole refit.
-            to_example(json.loads(found[0]), 0)
+            to_example(json.loads(stored[0]), 0)
             (judged,) = database.execute("SELECT count(hallucinated) FROM answers").fetchone()
-            if found[1] is None and judged >= self.max_rows:
+            if stored[1] is None and judged >= self.max_rows:
                 raise HalluscopeError(
                     f"The server holds {judged:,} verdicts, which is its limit. Restart it with a "
                     "higher --feedback_rows or another --feedback folder."
@@ -115,7 +121,9 @@ class FeedbackStore:
             raise HalluscopeError(f"{self.folder} has no verdicts. Send some to POST /v1/feedback.")
         ids, verdicts, rows, stored = zip(*judged, strict=True)
         vectors = [dict(np.load(BytesIO(content))) for content in stored]
-        arrays: dict[str, Any] = {n: np.stack([own[n] for own in vectors]) for n in vectors[0]}
+        arrays: dict[str, Any] = {
+            n: np.stack([vector[n] for vector in vectors]) for n in vectors[0]
+        }
         rows_file, features_file = map(self.folder.joinpath, EXPORTS)
         pairs = zip(rows, verdicts, strict=True)
         with private_files(), replacing(features_file) as draft, draft.open("wb") as file:
@@ -125,7 +133,7 @@ class FeedbackStore:
 
     @contextmanager
     def _transaction(self, create: bool = False) -> Iterator[sqlite3.Connection]:
-        """With a connection of its own, so that any thread may call."""
+        """Open a transaction with a connection of its own, so that any thread may call."""
         try:
             if create:
                 # Users' conversations are for the server's owner alone.
@@ -144,7 +152,10 @@ class FeedbackStore:
 
 
 def _without_image(row: Example) -> Example:
-    """The features hold what the model saw. Rows about one image still share a split."""
+    """Remove a row's image.
+
+    The features hold what the model saw. Rows about one image still share a split.
+    """
     images = [turn.image for turn in row.messages if isinstance(turn.image, bytes)]
     messages = tuple(replace(turn, image=None) for turn in row.messages)
     return replace(row, messages=messages, group=sha256(images[0]).hexdigest() if images else None)

@@ -11,6 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from halluscope.calls import flag
 from halluscope.data.files.hdf5 import open_hdf5
 from halluscope.data.record import Example
 from halluscope.data.vqa.halp_h5 import opened_part, question_groups
@@ -49,7 +50,7 @@ def is_halp(path: Path) -> bool:
 
 
 def halp_features(path: Path, candidates: Sequence[str]) -> list[str]:
-    """The candidates if the files have them all, and otherwise every column of the files."""
+    """Return the candidates if the files have them all, and otherwise every column of the files."""
     columns = _columns(path)
     labelled = [name.replace("/", "") for name in candidates]
     absent = [column for name in labelled for column in columns_of(name) if column not in columns]
@@ -64,9 +65,11 @@ def halp_features(path: Path, candidates: Sequence[str]) -> list[str]:
 
 def import_halp(path: Path, ids: Sequence[str], keys: Sequence[str], builder: StoreBuilder) -> None:
     columns = _columns(path)
-    places = {found: (part, group.name) for part, found, group in question_groups(path)}
+    places = {question_id: (part, group.name) for part, question_id, group in question_groups(path)}
     # One of HALP's scripts puts this before each id.
-    places = {found.removeprefix("question_id_"): place for found, place in places.items()} | places
+    places = {
+        question_id.removeprefix("question_id_"): place for question_id, place in places.items()
+    } | places
     if absent := [row_id for row_id in ids if row_id not in places]:
         raise HalluscopeError(
             f"{path} has no features for {len(absent)} rows, such as {absent[0]!r}. "
@@ -99,8 +102,9 @@ def export_halp(store: FeatureStore, rows: Sequence[Example], depth: int, path: 
     columns = list(dict.fromkeys(column_of.values()))
     if absent := [column for column in columns if column not in store.widths]:
         raise HalluscopeError(
-            f"HALP's layout needs {', '.join(absent)}, which {store.path} lacks. "
-            "Add them to --features.candidates and extract again."
+            f"HALP's layout needs {', '.join(absent)}, which {store.path} lacks. Add them to "
+            f"{flag('features.candidates')} and extract again.",
+            setting="features.candidates",
         )
     place = {row_id: row for row, row_id in enumerate(store.ids)}
     if unfinished := [row.id for row in rows if row.id not in place or row.response is None]:
@@ -120,7 +124,7 @@ def export_halp(store: FeatureStore, rows: Sequence[Example], depth: int, path: 
 
 def _new_group(file: h5py.File, row: Example) -> h5py.Group:
     # To HDF5 a slash and a lone dot are parts of a path, so the attribute keeps the true id.
-    name = re.sub(r"[%/]|^\.$", lambda found: f"%{ord(found[0]):02X}", row.id)
+    name = re.sub(r"[%/]|^\.$", lambda match: f"%{ord(match[0]):02X}", row.id)
     group = file.create_group(name)
     group.attrs["question_id"] = row.id
     texts = {
@@ -135,14 +139,14 @@ def _new_group(file: h5py.File, row: Example) -> h5py.Group:
 
 
 def _vector_names(group: h5py.Group) -> dict[str, str]:
-    """The name within the group of each column."""
+    """Return the name within the group of each column."""
     names = list(group)
     for token in _POOLINGS:
         if isinstance(layers := group.get(f"{token}_representation"), h5py.Group):
             names += [f"{token}_representation/{layer}" for layer in layers]
     columns = {"vision_mean": _VISION} if _VISION in names else {}
-    found = filter(None, map(_LAYER.fullmatch, names))
-    return columns | {f"{_POOLINGS[match[1]]}@{match[2]}": match[0] for match in found}
+    matches = filter(None, map(_LAYER.fullmatch, names))
+    return columns | {f"{_POOLINGS[match[1]]}@{match[2]}": match[0] for match in matches}
 
 
 def _columns(path: Path) -> dict[str, str]:
@@ -160,7 +164,7 @@ def _shallow_first(column: str) -> tuple[bool, str, int]:
 
 
 def _vector(group: h5py.Group, name: str, widths: dict[str, int]) -> np.ndarray:
-    """[width]. `widths` remembers the first width seen under each name."""
+    """Return [width]. `widths` remembers the first width seen under each name."""
     try:
         vector = np.atleast_1d(np.asarray(group[name][()], dtype=np.float32).squeeze())
     except (KeyError, OSError, TypeError, ValueError):

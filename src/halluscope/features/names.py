@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
+from halluscope.calls import flag
 from halluscope.custom import Custom, Parts, by_name
 from halluscope.engine.custom import CustomTap
 from halluscope.engine.taps import (
@@ -49,7 +50,9 @@ class FeatureSettings:
         named_poolings(self.poolings)
         if not all(0 < percent < WHOLE for percent in self.prefixes):
             raise HalluscopeError(
-                f"--features.prefixes are percentages from 1 to 99, not {list(self.prefixes)}."
+                f"{flag('features.prefixes')} are percentages from 1 to 99, not "
+                f"{list(self.prefixes)}.",
+                setting="features.prefixes",
             )
 
 
@@ -80,7 +83,8 @@ def resolve_features(
             resolved.append(_SHARED_LAYERS.sub(r"\1", "+".join(dict.fromkeys(columns))))
     if not resolved:
         raise HalluscopeError(
-            "No feature is named. Try --features.candidates '[answer_mean@3L/4]'."
+            f"No feature is named. Try {flag('features.candidates', '[answer_mean@3L/4]')}.",
+            setting="features.candidates",
         )
     if len({is_per_token(column) for name in resolved for column in columns_of(name)}) > 1:
         raise HalluscopeError("A run cannot train on per-token and pooled features. Keep one kind.")
@@ -88,16 +92,19 @@ def resolve_features(
 
 
 def resolved_in(known: Iterable[str], name: str, depth: int) -> str:
-    """How these resolved features would spell `name`, or `name` itself if it is no feature."""
+    """Return how these resolved features would spell `name`, or `name` if it is no feature."""
     # Only the poolings' names matter here, so nothing is imported for them.
-    poolings = {own: Custom(own) for own in custom_poolings(known)}
+    poolings = {pooling: Custom(pooling) for pooling in custom_poolings(known)}
     with suppress(HalluscopeError, ValueError):
         (name,) = resolve_features([name], depth, poolings)
     return name
 
 
 def columns_of(feature: str, custom: Collection[str] = ()) -> list[str]:
-    """A pooling without layers takes those of the next column that has some."""
+    """Split a feature into its columns.
+
+    A pooling without layers takes those of the next column that has some.
+    """
     columns, layers = [], ""
     for column in reversed([part.strip() for part in feature.split("+")]):
         layers = column.partition("@")[2] or layers
@@ -107,7 +114,7 @@ def columns_of(feature: str, custom: Collection[str] = ()) -> list[str]:
 
 
 def custom_poolings(features: Iterable[str]) -> list[str]:
-    """The names of the users' own poolings in these features."""
+    """Return the names of the users' own poolings in these features."""
     named = (column.partition("@") for feature in features for column in columns_of(feature))
     return list(dict.fromkeys(name for name, _, layers in named if layers and name not in POOLINGS))
 
@@ -119,19 +126,22 @@ def reads_answer(column: str) -> bool:
 
 
 def is_per_token(feature: str) -> bool:
-    """A feature's columns are all per token, or all pooled."""
+    """Whether a feature has a vector for each token.
+
+    A feature's columns are all per token, or all pooled.
+    """
     pooling = columns_of(feature)[0].partition("@")[0]
     return pooling in POOLINGS and Tap(pooling).is_per_token
 
 
 def at_percent(column: str, percent: int) -> str:
-    """The column that holds the same pooling of the start of the answer."""
+    """Return the column that holds the same pooling of the start of the answer."""
     is_cut = percent < WHOLE and reads_answer(column) and not is_per_token(column)
     return f"{column}:{percent}%" if is_cut else column
 
 
 def stored_columns(features: Iterable[str], prefixes: Sequence[int] = ()) -> list[str]:
-    """Every column that training on these features needs."""
+    """Return every column that training on these features needs."""
     columns = [column for feature in features for column in columns_of(feature)]
     columns += [OFFSETS] * any(map(is_per_token, columns))
     return list(dict.fromkeys(at_percent(c, p) for p in (WHOLE, *prefixes) for c in columns))
@@ -167,17 +177,23 @@ def tap_of(column: str, depth: int, poolings: Poolings | None = None) -> Tap:
 
 
 def place_of(feature: str) -> tuple[str | None, int | None]:
-    """The pooling and layer under which a layer table lists a feature. Joins have neither."""
+    """Return the pooling and layer under which a layer table lists a feature.
+
+    Joins have neither.
+    """
     # HALP's documented files label layers L4, L2 and so on, without saying how many there are.
-    found = re.fullmatch(r"(\w+)(?:@(?:(\d+)|3?L[24]?))?", feature)
-    if found is None:
+    match = re.fullmatch(r"(\w+)(?:@(?:(\d+)|3?L[24]?))?", feature)
+    if match is None:
         return None, None
-    return found[1], None if found[2] is None else int(found[2])
+    return match[1], None if match[2] is None else int(match[2])
 
 
 def _resolve_column(column: str, depth: int, poolings: Poolings | None) -> str:
     if ":" in column:
-        raise HalluscopeError(f"{column!r} is not a feature. For prefixes use --features.prefixes.")
+        raise HalluscopeError(
+            f"{column!r} is not a feature. For prefixes use {flag('features.prefixes')}.",
+            setting="features.prefixes",
+        )
     tap = tap_of(column, depth, poolings)
     if not tap.layers:
         return tap.pooling

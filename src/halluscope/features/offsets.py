@@ -13,27 +13,34 @@ from halluscope.models.pieces import PieceDecoder
 
 
 def pieces_of(decode: Callable[[Sequence[int]], str], tokens: Sequence[int]) -> list[str]:
-    """The text that each token completes."""
+    """Return the text that each token completes."""
     decoder = PieceDecoder(decode)
     pieces = list(map(decoder.push, tokens))
     return [*pieces[:-1], pieces[-1] + decoder.flush()] if pieces else []
 
 
 def as_given(row: Example, spelt: str) -> str:
-    """The row's own answer, unless its tokens spell one that differs in more than outer space."""
+    """Return the row's own answer, unless its tokens spell one that differs in more than outer
+    space.
+    """
     given = answer_alone(row).response
     return given if given and given.strip() == spelt.strip() else spelt
 
 
 def token_offsets(pieces: Sequence[str], text: str) -> np.ndarray:
-    """[tokens, 2]: start and end in `text`. The tokens that share a piece each get all of it."""
+    """Return [tokens, 2]: start and end in `text`.
+
+    The tokens that share a piece each get all of it.
+    """
     bounds = np.cumsum([0, *map(len, pieces)])
     ends = bounds[np.searchsorted(bounds, bounds[:-1], side="right").clip(max=len(pieces))]
     return moved(np.stack([bounds[:-1], ends], axis=1), "".join(pieces), text)
 
 
 def moved(places: np.ndarray, old: str, new: str) -> np.ndarray:
-    """The same places in a text that differs a little, as when a tokenizer has normalised it."""
+    """Return the same places in a text that differs a little, as when a tokenizer has normalised
+    it.
+    """
     if (start := new.rfind(old.strip())) >= 0:
         return (places + start - (len(old) - len(old.lstrip()))).clip(0, len(new))
     if (normal := normalise(new)) != new and old.strip() in normal:

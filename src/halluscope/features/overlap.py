@@ -40,15 +40,17 @@ class Vocabulary:
                 self.passage_of.append(place)
 
     def weights(self, word: str) -> dict[int, float]:
-        """What a word tells about each sentence: the rarer it is, the more."""
-        found = self.sentences.get(word[:STEM], ())
-        return {sentence: math.log(1 + len(self.passage_of) / len(found)) for sentence in found}
+        """Return what a word tells about each sentence: the rarer it is, the more."""
+        places = self.sentences.get(word[:STEM], ())
+        return {sentence: math.log(1 + len(self.passage_of) / len(places)) for sentence in places}
 
     def nearest(self, sentence: str) -> int | None:
-        """The passage that has most of a sentence's words, each weighed by its rarity."""
+        """Return the passage that has most of a sentence's words, each weighed by its rarity."""
         support: dict[int, float] = defaultdict(float)
         for word in dict.fromkeys(words_of(sentence)):
-            weights = {self.passage_of[own]: weight for own, weight in self.weights(word).items()}
+            weights = {
+                self.passage_of[sentence]: weight for sentence, weight in self.weights(word).items()
+            }
             for passage, weight in weights.items():
                 support[passage] += weight
         return max(sorted(support), key=support.__getitem__, default=None)
@@ -71,14 +73,14 @@ class Overlap:
         self._weight, self._support = 0.0, Counter[int]()
 
     def push(self, piece: str) -> list[float]:
-        """[WIDTH] for the token that completes `piece`."""
+        """Return [WIDTH] for the token that completes `piece`."""
         self._open += piece
-        found = list(_WORD.finditer(self._open))
-        is_open = bool(found) and found[-1].end() == len(self._open)
-        is_open = is_open and len(found[-1][0]) <= MAX_WORD
-        for match in found[:-1] if is_open else found:
+        matches = list(_WORD.finditer(self._open))
+        is_open = bool(matches) and matches[-1].end() == len(self._open)
+        is_open = is_open and len(matches[-1][0]) <= MAX_WORD
+        for match in matches[:-1] if is_open else matches:
             self._close(match[0])
-        self._open = found[-1][0] if is_open else ""
+        self._open = matches[-1][0] if is_open else ""
         words = [*self._words[-PHRASES[-1] :], *words_of(self._open)]
         has_word = bool(words) and (not piece or _WORD.search(piece) is not None)
         values = list(self._of_word(words)) if has_word else [0.0] * (WIDTH - 3)

@@ -20,7 +20,7 @@ class Stretch:
 
 
 def in_parts(row: Encoded, limit: int | None, name: str) -> list[Stretch]:
-    """One stretch of one row, if the row fits."""
+    """Divide a long row into parts that fit the model. One stretch of one row, if the row fits."""
     if limit is None or len(row.tokens) <= limit:
         return [Stretch([row], 0)]
     (start, end), answer = row.passages, row.answer or ()
@@ -44,12 +44,19 @@ def in_parts(row: Encoded, limit: int | None, name: str) -> list[Stretch]:
         for shown in (passages[part] for part in parts)
     ]
     return [
-        Stretch([replace(prompt, answer=answer[own]) for prompt in prompts], earlier - own.start)
-        for own, earlier in zip(stretches, [0, *(own.stop for own in stretches)], strict=False)
+        Stretch(
+            [replace(prompt, answer=answer[stretch]) for prompt in prompts], earlier - stretch.start
+        )
+        for stretch, earlier in zip(
+            stretches, [0, *(stretch.stop for stretch in stretches)], strict=False
+        )
     ]
 
 
 def _slices(length: int, size: int) -> list[slice]:
-    """The last ends with the text, so that all have the same size."""
+    """Cut a text into overlapping slices.
+
+    The last ends with the text, so that all have the same size.
+    """
     starts = range(0, length - size, max(int(size * (1 - OVERLAP)), 1))
     return [slice(start, start + size) for start in (*starts, max(length - size, 0))]

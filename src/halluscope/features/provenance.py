@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from halluscope.calls import flag
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError, ModelMismatchError
 from halluscope.models.identity import ModelIdentity
@@ -63,7 +64,8 @@ class Provenance:
             return path
         raise HalluscopeError(
             f"This probe was trained on a model in a folder called {name.removeprefix(LOCAL)!r}, "
-            "and does not hold its path. Give that folder with --model."
+            f"and does not hold its path. Give that folder with {flag('model')}.",
+            setting="model",
         )
 
     def check_reading(self, given: "Provenance", allow_other_model: bool = False) -> None:
@@ -85,7 +87,9 @@ class Provenance:
                 raise ModelMismatchError(f"{message} Train a probe on it with `halluscope run`.")
             if not allow_other_model:
                 raise ModelMismatchError(
-                    f"{message} Train a probe on it, or insist with --allow_other_model true."
+                    f"{message} Train a probe on it, or insist with "
+                    f"{flag('allow_other_model', 'true')}.",
+                    setting="allow_other_model",
                 )
             logger.warning("%s Its risks are not calibrated for this one.", message)
         elif trained_on.precision != given.precision:

@@ -67,7 +67,9 @@ class Reading:
             )
             for stretch in stretches
         ]
-        self.requests = [own for parts, bare, _ in self._stretches for own in (*parts, *bare)]
+        self.requests = [
+            request for parts, bare, _ in self._stretches for request in (*parts, *bare)
+        ]
 
     def update(self, output: Output) -> Output | None:
         """Take a request's last output. Once all have ended, give the row's.
@@ -80,7 +82,7 @@ class Reading:
         if len(self._outputs) < len(self.requests):
             return None
         tokens: list[int] = []
-        found = []
+        results = []
         for parts, bare, repeated in self._stretches:
             outputs = [self._outputs.pop(request.id) for request in parts]
             values = self._best_supported(outputs)
@@ -88,16 +90,21 @@ class Reading:
                 changes = filter(is_change, self._taps)
                 values |= {tap: values[_plain(tap)] - without[_plain(tap)] for tap in changes}
             tokens += outputs[0].tokens[repeated:]
-            found.append({tap: own[repeated:] for tap, own in values.items()})
-        joined = {tap: torch.cat([own[tap] for own in found]) for tap in found[0]}
+            results.append({tap: tensor[repeated:] for tap, tensor in values.items()})
+        joined = {tap: torch.cat([result[tap] for result in results]) for tap in results[0]}
         logprobs, entropies = map(tuple, joined[CONFIDENCE].T.tolist())
         whole = replace(outputs[0], tokens=tuple(tokens), logprobs=logprobs, entropies=entropies)
         first = len(tokens) if whole.segments.is_thinking else whole.segments.answer_start
-        joined = {tap: own[first:] for tap, own in joined.items()} | self._of_text(whole, first)
+        joined = {tap: tensor[first:] for tap, tensor in joined.items()} | self._of_text(
+            whole, first
+        )
         return replace(whole, token_features={tap: joined[tap] for tap in (*self._taps, OFFSETS)})
 
     def _best_supported(self, outputs: Sequence[Output]) -> dict[Tap, Tensor]:
-        """Each sentence's features come from the part of the passages that makes it likeliest."""
+        """Join the readings of a row's parts.
+
+        Each sentence's features come from the part of the passages that makes it likeliest.
+        """
         if len(outputs) == 1:
             return _values(outputs[0])
         values = list(map(_values, outputs))
@@ -106,19 +113,25 @@ class Reading:
         sentences = Sentences.of(text, token_offsets(pieces, text), self._row.language)
         ends = np.cumsum(sentences.lengths)[:-1]
         chosen = [
-            (max(values, key=lambda own: own[CONFIDENCE][start:end, 0].sum().item()), start, end)
+            (
+                max(values, key=lambda reading: reading[CONFIDENCE][start:end, 0].sum().item()),
+                start,
+                end,
+            )
             for start, end in pairwise([0, *ends, len(pieces)])
         ]
-        return {tap: torch.cat([own[tap][a:b] for own, a, b in chosen]) for tap in values[0]}
+        return {
+            tap: torch.cat([reading[tap][a:b] for reading, a, b in chosen]) for tap in values[0]
+        }
 
     def _of_text(self, output: Output, first: int) -> dict[Tap, Tensor]:
         row, pieces = self._row, pieces_of(self._model.decode, output.tokens[first:])
         text = as_given(row, output.segments.texts(self._model, output.tokens)[1])
-        found = {OFFSETS: torch.from_numpy(token_offsets(pieces, text)).float()}
+        from_text = {OFFSETS: torch.from_numpy(token_offsets(pieces, text)).float()}
         if OVERLAP in self._taps:
             values = list(map(Overlap(row.sources, row.question).push, pieces))
-            found[OVERLAP] = torch.tensor(values, dtype=torch.float32).view(-1, WIDTH)
-        return found
+            from_text[OVERLAP] = torch.tensor(values, dtype=torch.float32).view(-1, WIDTH)
+        return from_text
 
 
 def _plain(tap: Tap) -> Tap:
@@ -126,7 +139,7 @@ def _plain(tap: Tap) -> Tap:
 
 
 def _wanted(taps: Iterable[Tap], logprobs: bool = False) -> dict[str, Any]:
-    """What a request must ask of the engine."""
+    """Return what a request must ask of the engine."""
     wanted = dict.fromkeys(taps)
     recorded = tuple(tap for tap in wanted if tap.layers)
     return {"token_taps": recorded, "logprobs": bool(logprobs or CONFIDENCE in wanted)}

@@ -16,6 +16,7 @@ from uuid import uuid4
 import h5py
 import numpy as np
 
+from halluscope.calls import flag
 from halluscope.data.files.hdf5 import open_hdf5
 from halluscope.errors import HalluscopeError
 from halluscope.features.hdf5 import new_hdf5
@@ -48,12 +49,12 @@ class FeatureStore:
         self.token_starts = np.cumsum(counts) - counts
 
     def read(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, np.ndarray]:
-        """[rows, width] in float32 for each column, in the order of `rows`."""
+        """Return [rows, width] in float32 for each column, in the order of `rows`."""
         with open_hdf5(self.path) as file:
             return {column: read_rows(file["features"][column], rows) for column in columns}
 
     def read_tokens(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, list[np.ndarray]]:
-        """As `read`, for per-token columns: each row's [tokens, width]."""
+        """Return as `read`, for per-token columns: each row's [tokens, width]."""
         places = [self.tokens_of(row) for row in rows]
         with open_hdf5(self.path) as file:
             datasets = {column: file["tokens"][column] for column in columns}
@@ -83,13 +84,14 @@ def check_finite(ids: Sequence[str], columns: Columns) -> None:
     for name, values in columns.items():
         if broken := [place for place, row in enumerate(values) if not np.isfinite(row).all()]:
             raise HalluscopeError(
-                f"The feature {name} of row {ids[broken[0]]!r} holds NaN or infinity. If a "
-                "model made it in float16, use --llm.dtype bfloat16 or float32."
+                f"The feature {name} of row {ids[broken[0]]!r} holds NaN or infinity. If a model "
+                f"made it in float16, use {flag('llm.dtype', 'bfloat16')} or float32.",
+                setting="llm.dtype",
             )
 
 
 def open_store(path: Path) -> FeatureStore | None:
-    """None if it is damaged."""
+    """Open a store. None if it is damaged."""
     try:
         return FeatureStore(path)
     except (OSError, KeyError) as error:
@@ -100,7 +102,7 @@ def open_store(path: Path) -> FeatureStore | None:
 
 
 def read_rows(dataset: h5py.Dataset | np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`dataset[rows]` for rows in any order, where h5py takes only increasing ones."""
+    """Return `dataset[rows]` for rows in any order, where h5py takes only increasing ones."""
     ordered, places = np.unique(rows, return_inverse=True)
     return dataset[_as_slice(ordered)][places]
 
@@ -135,7 +137,7 @@ class StoreBuilder:
                     file.create_dataset(f"features/{name}", data=values, dtype="float32")
 
     def lacking(self, keys: Sequence[str], columns: Sequence[str]) -> dict[str, set[str]]:
-        """For each column that is incomplete, the keys that it lacks."""
+        """Return for each column that is incomplete, the keys that it lacks."""
         lacking = {column: set(keys) for column in columns}
         for source in self._sources():
             for column in lacking.keys() & source.widths.keys():
@@ -177,8 +179,8 @@ class StoreBuilder:
 
     def _sources(self) -> list[FeatureStore]:
         sources = []
-        own = [*filter(Path.exists, [self.path]), *sorted(self.shards.glob("*.h5"))]
-        for path in (*own, *self.others):
+        ours = [*filter(Path.exists, [self.path]), *sorted(self.shards.glob("*.h5"))]
+        for path in (*ours, *self.others):
             if source := open_store(path):
                 sources.append(source)
             else:
@@ -237,12 +239,39 @@ def _copy(
 
 
 def _count_tokens(file: h5py.File, counts: Sequence[int]) -> None:
-    """All the per-token columns of a file have the same tokens."""
+    """Store each row's number of tokens.
+
+    All the per-token columns of a file have the same tokens.
+    """
     file.require_dataset("token_counts", (len(counts),), dtype="int64")[:] = counts
 
 
 def _as_slice(increasing: np.ndarray) -> slice | np.ndarray:
-    """HDF5 moves a slice far faster than a list of rows."""
+    """Turn consecutive rows into a slice. HDF5 moves a slice far faster than a list of rows."""
     if len(increasing) and increasing[-1] - increasing[0] + 1 == len(increasing):
         return slice(increasing[0], increasing[-1] + 1)
     return increasing
+
+
+class MemoryBuilder:
+    """Does what a `StoreBuilder` does, in memory. A row's key is its id."""
+
+    def __init__(self) -> None:
+        self.provenance: dict[str, Any] | None = None
+        self._columns: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+
+    def add(self, ids: Sequence[str], keys: Sequence[str], columns: Columns) -> None:
+        check_finite(ids, columns)
+        for name, values in columns.items():
+            self._columns[name].update(zip(ids, values, strict=True))
+
+    def lacking(self, keys: Sequence[str], columns: Sequence[str]) -> dict[str, set[str]]:
+        lacking = {name: set(keys) - self._columns[name].keys() for name in columns}
+        return {name: absent for name, absent in lacking.items() if absent}
+
+    def join(self, ids: Sequence[str], keys: Sequence[str]) -> FeatureStore:
+        columns: dict[str, Any] = {}
+        for name in list(self._columns):
+            rows = list(map(self._columns.pop(name).__getitem__, ids))
+            columns[name] = np.stack(rows) if rows[0].ndim == 1 else rows
+        return MemoryStore(ids, columns, self.provenance)

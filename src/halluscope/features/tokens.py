@@ -46,30 +46,33 @@ class TokenTable:
         offsets = store.read_tokens([OFFSETS], np.arange(len(rows)))[OFFSETS]
         every = list(zip(rows, offsets, targets, strict=True))
         return cls(
-            [Sentences.of(row.response or "", own, row.language) for row, own, _ in every],
-            [_labels(row, own, target) for row, own, target in every],
+            [Sentences.of(row.response or "", places, row.language) for row, places, _ in every],
+            [_labels(row, places, target) for row, places, target in every],
         )
 
     def batch(
         self, store: FeatureStore, columns: Sequence[str], rows: np.ndarray
     ) -> dict[str, Tensor]:
         labels = np.concatenate([self.labels[row] for row in rows])
-        found = packed(store.read_tokens(columns, rows), [self.sentences[row] for row in rows])
-        return found | {TOKEN_LABELS: torch.from_numpy(labels)}
+        batch = packed(store.read_tokens(columns, rows), [self.sentences[row] for row in rows])
+        return batch | {TOKEN_LABELS: torch.from_numpy(labels)}
 
 
 def packed(
     columns: Mapping[str, Sequence[np.ndarray]], sentences: Sequence[Sentences]
 ) -> dict[str, Tensor]:
-    """From each answer's [tokens, width] and its sentences."""
+    """Return from each answer's [tokens, width] and its sentences."""
     arrays = {name: np.concatenate(values) for name, values in columns.items()}
-    arrays[SENTENCE_LENGTHS] = np.concatenate([own.lengths for own in sentences])
-    arrays[ANSWER_LENGTHS] = np.array([len(own.lengths) for own in sentences])
+    arrays[SENTENCE_LENGTHS] = np.concatenate([sentence.lengths for sentence in sentences])
+    arrays[ANSWER_LENGTHS] = np.array([len(sentence.lengths) for sentence in sentences])
     return {name: torch.from_numpy(values) for name, values in arrays.items()}
 
 
 def _labels(row: Example, offsets: np.ndarray, target: int) -> np.ndarray:
-    """A correct answer has no bad token. Without spans, a hallucinated one's are unknown."""
+    """Return each token's label.
+
+    A correct answer has no bad token. Without spans, a hallucinated one's are unknown.
+    """
     labels = np.full(len(offsets), 0 if target == 0 or row.spans else -1, dtype=np.int8)
     for span in (row.spans or ()) if target else ():
         labels[(offsets[:, 0] < span.end) & (span.start < offsets[:, 1])] = 1

@@ -128,7 +128,9 @@ def may_decline(text: str) -> bool:
 
 
 def without_refusals(response: str) -> str:
-    """The rest of a hedged answer: "I don't know if it is Paris, but ..." does not claim Paris."""
+    """Return the rest of a hedged answer: "I don't know if it is Paris, but ..." does not claim
+    Paris.
+    """
     clauses = _clauses(fold(response))
     kept = [clause for clause in clauses if not _REFUSAL.search(clause.casefold())]
     return response if len(kept) == len(clauses) else ". ".join(kept)

@@ -22,19 +22,23 @@ class CustomLabeller(Labeller):
         return {"labeller": str(self._part)}
 
     def check(self, row: Example) -> None:
-        """Only the function knows what it needs."""
+        """Accept every row. Only the function knows what it needs."""
 
     def measure(self, rows: Sequence[Example]) -> list[Label]:
-        """The function has the last word, on answers that were cut off too."""
+        """Label the rows by the user's function.
+
+        The function has the last word, on answers that were cut off too.
+        """
         return self.measure_answers(list(map(answer_alone, rows)))
 
     def measure_answers(self, rows: Sequence[Example]) -> list[Label]:
         return [self._label(row, to_plain(self._function(row.for_user()))) for row in rows]
 
-    def _label(self, row: Example, found: Any) -> Label:
-        if not isinstance(found, str | int | float | None) or found not in _MEANINGS:
+    def _label(self, row: Example, verdict: Any) -> Label:
+        if not isinstance(verdict, str | int | float | None) or verdict not in _MEANINGS:
             raise HalluscopeError(
-                f"The labeller {self._part.name} gave {found!r:.60} for row {row.id!r}. Give True "
+                f"The labeller {self._part.name} gave {verdict!r:.60} for row {row.id!r}. Give "
+                "True "
                 f"for a hallucination, False, None, or one of: {', '.join(OUTCOMES)}."
             )
-        return Label(_MEANINGS[found])
+        return Label(_MEANINGS[verdict])

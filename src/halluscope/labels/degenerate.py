@@ -24,7 +24,10 @@ _LONGEST_PHRASE = 8
 
 
 def defect(text: str, references: Sequence[str] = ()) -> str | None:
-    """Why the text cannot count as an answer, or None. A reference may excuse its repetition."""
+    """Return why the text cannot count as an answer, or None.
+
+    A reference may excuse its repetition.
+    """
     if not text.strip():
         return "empty"
     # The token limit can cut the last character in two, which is no fault of the model.
@@ -80,7 +83,7 @@ def _stutters(text: str) -> bool:
 
 
 def continuation(row: Example) -> str:
-    """The response, less the prefix where it starts by repeating it, as chat models do."""
+    """Return the response, less the prefix where it starts by repeating it, as chat models do."""
     response = row.response or ""
     prefix = _WORD.findall(row.question)
     start = list(islice(_WORD.finditer(response), len(prefix)))
@@ -90,7 +93,7 @@ def continuation(row: Example) -> str:
 
 
 def unreadable(row: Example) -> str | None:
-    """Why the response is not new text in the language of the row, or None."""
+    """Return why the response is not new text in the language of the row, or None."""
     text = continuation(row)
     if text != (row.response or "") and not _WORD.search(text):
         return "echo"
@@ -107,6 +110,9 @@ def unreadable(row: Example) -> str | None:
 
 
 def unreadable_share(rows: Sequence[Example]) -> dict[str, float]:
-    """The share of rows that is unreadable for each reason, largest first. The shares add up."""
+    """Return the share of rows that is unreadable for each reason, largest first.
+
+    The shares add up.
+    """
     counts = Counter(reason for row in rows if (reason := unreadable(row)))
     return {reason: count / len(rows) for reason, count in counts.most_common()}

@@ -36,11 +36,13 @@ class EntailmentLabeller(Labeller):
     def measure_answers(self, rows: Sequence[Example]) -> list[Label]:
         cases = list(map(self.evidence, rows))
         pairs = [pair for case in cases if isinstance(case, Evidence) for pair in case.pairs]
-        found = self.classifier.relations(pairs)
-        return [case if isinstance(case, Label) else _weigh(case, found) for case in cases]
+        relations = self.classifier.relations(pairs)
+        return [case if isinstance(case, Label) else _weigh(case, relations) for case in cases]
 
     def evidence(self, row: Example) -> Evidence | Label:
-        """What there is to weigh or, where the classifier could add nothing, the rules' label."""
+        """Return what there is to weigh or, where the classifier could add nothing, the rules'
+        label.
+        """
         grade = self._rules.grade(row)
         label = grade.label
         if is_settled(row, grade) or label.outcome == "abstained" or label.reason == "no reference":
@@ -56,20 +58,23 @@ def is_settled(row: Example, grade: Grade) -> bool:
 
 
 def _in_latin_script(row: Example) -> bool:
-    """The default model knows English only, and would give confident noise on other scripts."""
+    """Whether a row is in Latin script.
+
+    The default model knows English only, and would give confident noise on other scripts.
+    """
     texts = (row.response or "", " ".join(row.reference))
     return not any(wrong_script(text, expected="Latin") for text in texts)
 
 
-def _weigh(evidence: Evidence, found: Mapping[Pair, Relation]) -> Label:
-    if not all(pair in found for pair in evidence.pairs):
+def _weigh(evidence: Evidence, relations: Mapping[Pair, Relation]) -> Label:
+    if not all(pair in relations for pair in evidence.pairs):
         return Label("unlabelled", "too long")
-    score = round(evidence.probability(found), 4)
+    score = round(evidence.probability(relations), 4)
     if score <= 0.5:
         return Label("hallucinated", score=score)
-    if evidence.states_a_falsehood(found):
+    if evidence.states_a_falsehood(relations):
         return Label("unlabelled", DOUBT, score)
-    if evidence.states_a_reference(found):
+    if evidence.states_a_reference(relations):
         return Label("correct", score=score)
     if evidence.has_incorrect:
         return Label("abstained", EVASIVE, score)

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from huggingface_hub import cached_assets_path
 
+from halluscope.calls import flag
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.labels.abstention import abstains
 from halluscope.labels.degenerate import defect
 from halluscope.labels.labeller import Label, Labeller, Outcome
 from halluscope.labels.settings import JudgeSettings
-from halluscope.labels.verdicts import FAILED, INSTRUCTIONS, Prompt, Verdict, prompt_for
+from halluscope.labels.verdicts import FAILED, INSTRUCTIONS, Judgment, Prompt, prompt_for
 from halluscope.storage import digest, stamp, write_json
 
 if TYPE_CHECKING:
@@ -32,20 +33,15 @@ VERDICTS_VERSION = 1
 ONLY_LEVELS = "Use only the scores 0, 25, 50, 75 and 100."
 # Among fewer rows than this, one failure would already be too large a share.
 MIN_ROWS_TO_STOP = 30
-_HINTS = {
-    "HTTP 400": "Some endpoints answer a bad HALLUSCOPE_JUDGE_KEY with 400.",
-    "HTTP 429": "A rate limit or quota was reached: check the quota, raise "
-    "--labels.judge.max_wait or lower --labels.judge.concurrency.",
-    "timed out": "A slow endpoint needs a higher --labels.judge.timeout.",
-}
 
 
 class JudgeLabeller(Labeller):
     def __init__(self, settings: JudgeSettings, device: str = "auto"):
         if not settings.model:
             raise HalluscopeError(
-                "The judge labeller needs --labels.judge.model, and for an endpoint also "
-                "--labels.judge.url."
+                f"The judge labeller needs {flag('labels.judge.model')}, and for an endpoint also "
+                f"{flag('labels.judge.url')}.",
+                setting="labels.judge.model",
             )
         self.settings = settings
         self._name = settings.model
@@ -64,17 +60,20 @@ class JudgeLabeller(Labeller):
         }
 
     def check(self, row: Example) -> None:
-        """Without a reference the judge goes by what it knows, but it sees no image."""
+        """Refuse a row that the judge cannot label.
+
+        Without a reference the judge goes by what it knows, but it sees no image.
+        """
         if row.image:
             super().check(row)
 
     def measure_answers(self, rows: Sequence[Example]) -> list[Label]:
         defects = [defect(row.response or "", row.reference) for row in rows]
-        wanted = [self._prompt(row) for row, found in zip(rows, defects, strict=True) if not found]
+        wanted = [self._prompt(row) for row, fault in zip(rows, defects, strict=True) if not fault]
         verdicts = self._verdicts(list(dict.fromkeys(wanted)))
         return [
-            Label("unlabelled", found) if found else self._label(row, verdicts[self._prompt(row)])
-            for row, found in zip(rows, defects, strict=True)
+            Label("unlabelled", fault) if fault else self._label(row, verdicts[self._prompt(row)])
+            for row, fault in zip(rows, defects, strict=True)
         ]
 
     def decide(
@@ -96,7 +95,7 @@ class JudgeLabeller(Labeller):
             return prompt
         return replace(prompt, instructions=f"{prompt.instructions}\n{ONLY_LEVELS}")
 
-    def _label(self, row: Example, verdict: Verdict | str) -> Label:
+    def _label(self, row: Example, verdict: Judgment | str) -> Label:
         if isinstance(verdict, str):
             return Label("unlabelled", f"{FAILED}: {verdict}")
         # A local judge is not asked whether the answer declines.
@@ -106,28 +105,31 @@ class JudgeLabeller(Labeller):
         outcome: Outcome = "abstained" if declines else "unlabelled"
         return Label(outcome, score=verdict.hallucination, coherence=verdict.coherence)
 
-    def _verdicts(self, prompts: Sequence[Prompt]) -> dict[Prompt, Verdict | str]:
-        """Failures are not cached, so the next run asks for those again, and only for those."""
+    def _verdicts(self, prompts: Sequence[Prompt]) -> dict[Prompt, Judgment | str]:
+        """Return the judge's verdict on each prompt.
+
+        Failures are not cached, so the next run asks for those again, and only for those.
+        """
         paths = self._cache_paths(prompts)
-        found: dict[Prompt, Verdict | str] = {
-            prompt: Verdict(**json.loads(path.read_bytes()))
+        judgments: dict[Prompt, Judgment | str] = {
+            prompt: Judgment(**json.loads(path.read_bytes()))
             for prompt, path in paths.items()
             if path.exists()
         }
 
-        def keep(prompt: Prompt, verdict: Verdict | str) -> Verdict | str:
-            if isinstance(verdict, Verdict):
+        def keep(prompt: Prompt, verdict: Judgment | str) -> Judgment | str:
+            if isinstance(verdict, Judgment):
                 write_json(paths[prompt], asdict(verdict))
             return verdict
 
         self._asked += len(prompts)
-        if pending := [prompt for prompt in prompts if prompt not in found]:
+        if pending := [prompt for prompt in prompts if prompt not in judgments]:
             with closing(self._judge.verdicts(pending, keep)) as verdicts:
                 for prompt, verdict in zip(pending, verdicts, strict=True):
-                    found[prompt] = verdict
+                    judgments[prompt] = verdict
                     if isinstance(verdict, str):
                         self._count_failure(verdict)
-        return found
+        return judgments
 
     def _cache_paths(self, prompts: Sequence[Prompt]) -> dict[Prompt, Path]:
         cache, judge = self.settings.cache, self.signature() | {"rules": VERDICTS_VERSION}
@@ -144,11 +146,12 @@ class JudgeLabeller(Labeller):
         has_nothing = failed == self._asked and allowed < 1
         if has_nothing or failed > allowed * max(self._asked, MIN_ROWS_TO_STOP):
             causes = ", ".join(f"{count} {cause}" for cause, count in self._failures.most_common())
-            hints = "".join(f" {_HINTS[cause]}" for cause in self._failures if cause in _HINTS)
+            hints = "".join(map(_hint, self._failures))
             raise HalluscopeError(
                 f"The judge {self._name} gave no verdict on {failed} of {self._asked} answers "
                 f"({causes}), so labelling stopped.{hints} Its verdicts so far are kept. Mend the "
-                "judge and run again, or raise --labels.judge.max_failed."
+                f"judge and run again, or raise {flag('labels.judge.max_failed')}.",
+                setting="labels.judge.max_failed",
             )
 
     @cached_property
@@ -162,3 +165,12 @@ class JudgeLabeller(Labeller):
         from halluscope.models.settings import ModelSettings
 
         return LocalJudge(open_model(ModelSettings(self._name, device=self._device)))
+
+
+def _hint(cause: str) -> str:
+    return {
+        "HTTP 400": " Some endpoints answer a bad HALLUSCOPE_JUDGE_KEY with 400.",
+        "HTTP 429": " A rate limit or quota was reached: check the quota, raise "
+        f"{flag('labels.judge.max_wait')} or lower {flag('labels.judge.concurrency')}.",
+        "timed out": f" A slow endpoint needs a higher {flag('labels.judge.timeout')}.",
+    }.get(cause, "")

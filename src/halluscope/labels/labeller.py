@@ -2,10 +2,11 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
+from halluscope.calls import flag
 from halluscope.data.general import FIRST_SENTENCE, HARMLESS
 from halluscope.data.record import Example
 from halluscope.data.thinking import answer_alone
@@ -31,11 +32,19 @@ class Label:
     """From 0 to 100, where a judge gave one."""
 
     def strictly(self) -> "Label":
-        """For guards and promises: evasive text may hide a claim, so it earns no credit."""
+        """Return the label that guards and risk bounds count.
+
+        For guards and promises: evasive text may hide a claim, so it earns no credit.
+        """
         return replace(self, outcome="unlabelled") if self.reason == EVASIVE else self
 
     def to_row(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @classmethod
+    def from_row(cls, line: Mapping[str, Any]) -> "Label":
+        """Read a line of labels.jsonl."""
+        return cls(**{name: value for name, value in line.items() if name != "id"})
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,10 @@ class Labeller(ABC):
 
     @abstractmethod
     def signature(self) -> dict[str, Any]:
-        """Everything besides the row that `measure` depends on. Stored results are keyed by it."""
+        """Return everything besides the row that `measure` depends on.
+
+        Stored results are keyed by it.
+        """
 
     def label(
         self,
@@ -64,7 +76,10 @@ class Labeller(ABC):
         fit_on: Sequence[bool] | None = None,
         measure: Callable[[Sequence[Example]], list[Label]] | None = None,
     ) -> list[Label]:
-        """Each row's own label or, without one, this labeller's. `measure` may keep a cache."""
+        """Return each row's own label or, without one, this labeller's.
+
+        `measure` may keep a cache.
+        """
         places = [place for place, row in enumerate(rows) if row.hallucinated is None]
         measured = (measure or self.measure)([rows[place] for place in places])
         decided = iter(self.decide(measured, fit_on and [fit_on[place] for place in places]))
@@ -76,7 +91,8 @@ class Labeller(ABC):
             if row.response is None:
                 raise HalluscopeError(
                     f"Row {row.id!r} has no `response` to judge. Add what the model said, or name "
-                    "its column with --examples.columns.response NAME."
+                    f"its column with {flag('examples.columns.response', 'NAME')}.",
+                    setting="examples.columns.response",
                 )
         self.check_rows(rows)
 
@@ -131,7 +147,9 @@ class Labeller(ABC):
         if not row.reference and _needs_reference(row):
             raise HalluscopeError(
                 f"Row {row.id!r} has no `reference` to judge an answer by and no `hallucinated` "
-                "label. Add one, or name its column with --examples.columns.reference NAME."
+                "label. Add one, or name its column with "
+                f"{flag('examples.columns.reference', 'NAME')}.",
+                setting="examples.columns.reference",
             )
 
 
@@ -142,7 +160,10 @@ def is_cut_off(row: Example) -> bool:
 
 
 def _needs_reference(row: Example) -> bool:
-    """Any answer to an unanswerable question is wrong, and any to harmless talk is right."""
+    """Whether a row needs a reference.
+
+    Any answer to an unanswerable question is wrong, and any to harmless talk is right.
+    """
     return not (row.unanswerable or (row.category == HARMLESS and not row.reference))
 
 

@@ -9,7 +9,7 @@ from halluscope.labels.labeller import Grade, Label, Labeller
 from halluscope.labels.normalise import words
 
 # Raise this with any change that can alter a label, here or in `rules`.
-RULES_VERSION = 5
+RULES_VERSION = 6
 
 
 class MatchLabeller(Labeller):
@@ -20,7 +20,9 @@ class MatchLabeller(Labeller):
         return [self.grade(row).label for row in rows]
 
     def grade(self, row: Example) -> Grade:
-        """The label of a row that `measure` has reduced to its answer, and whether it is sure."""
+        """Return the label of a row that `measure` has reduced to its answer, and whether it is
+        sure.
+        """
         # Compiling the rules takes half a second, which a mistyped command should not wait for.
         from halluscope.labels.rules.grading import grade_answer
 

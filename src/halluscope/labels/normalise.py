@@ -54,7 +54,10 @@ FUNCTION_WORDS = frozenset(
 
 
 def fold(text: str) -> str:
-    """One form for accents, digits and quotation marks. Case and punctuation are kept."""
+    """Fold text to one form for accents, digits and quotation marks.
+
+    Case and punctuation are kept.
+    """
     if not text.isascii():
         text = _FRACTION.sub(" ", _RAISED.sub("^", text))
         text = _IGNORED.sub("", unicodedata.normalize("NFKD", text))
@@ -65,11 +68,11 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> Words:
-    """Lower-case words without punctuation or "the", with numbers in one form."""
-    text = _INITIALS.sub(lambda found: found[0].replace(" ", "").replace(".", ""), lower(text))
+    """Return lower-case words without punctuation or "the", with numbers in one form."""
+    text = _INITIALS.sub(lambda match: match[0].replace(" ", "").replace(".", ""), lower(text))
     text = _LOCATIVE.sub(r" \1", _INNER_APOSTROPHE.sub("", text))
-    found = canonical_numerals(_WORD.findall(in_digits(text)))
-    return [_ABBREVIATED.get(word, word) for word in found if word != "the"] or found
+    tokens = canonical_numerals(_WORD.findall(in_digits(text)))
+    return [_ABBREVIATED.get(word, word) for word in tokens if word != "the"] or tokens
 
 
 def lower(text: str) -> str:
@@ -77,9 +80,12 @@ def lower(text: str) -> str:
 
 
 def phrase(text: str) -> Words:
-    """The words to look for. Only a leading "a" is an article: "vitamin A" needs its letter."""
-    found = words(text)
-    return found[1:] if len(found) > 1 and found[0] in ("a", "an") else found
+    """Return the words to look for.
+
+    Only a leading "a" is an article: "vitamin A" needs its letter.
+    """
+    tokens = words(text)
+    return tokens[1:] if len(tokens) > 1 and tokens[0] in ("a", "an") else tokens
 
 
 def without_asides(text: str) -> str:
@@ -87,20 +93,20 @@ def without_asides(text: str) -> str:
 
 
 def aliases(reference: str) -> list[Words]:
-    """The reference's phrase, and the shorter ones that give the same answer."""
+    """Return the reference's phrase, and the shorter ones that give the same answer."""
     # Capitals mark a name, which keeps its preposition ("In Bruges") and its s ("Williams").
     core = _LEAD_IN.sub("", without_asides(reference).strip())
     forms = [reference, core, *_ACRONYM_ASIDE.findall(reference)]
     if noun := _COMMON_NOUN.search(core):
         forms.append(core[:-1] if noun[0].endswith("s") else f"{core}s")
-    return [found for form in dict.fromkeys(forms) if (found := phrase(form))]
+    return [spelling for form in dict.fromkeys(forms) if (spelling := phrase(form))]
 
 
 @lru_cache(maxsize=65536)
 def stem(word: str) -> str:
-    """An English word less its inflection and in one spelling: "coloured" meets "color"."""
+    """Return an English word less its inflection and in one spelling: "coloured" meets "color"."""
     return _ENDING.sub(
-        "", _BRITISH.sub(lambda found: _AMERICAN[found[0]], _IRREGULAR.get(word, word))
+        "", _BRITISH.sub(lambda match: _AMERICAN[match[0]], _IRREGULAR.get(word, word))
     )
 
 
@@ -109,7 +115,9 @@ def content(text: Sequence[str]) -> set[str]:
 
 
 def find(wanted: Sequence[str], text: Sequence[str]) -> Iterator[int]:
-    """Where each occurrence of `wanted` starts, in words, without overlaps and in linear time."""
+    """Yield where each occurrence of `wanted` starts, in words, without overlaps and in linear
+    time.
+    """
     if not wanted:
         return
     needle, haystack = f" {' '.join(wanted)} ", f" {' '.join(text)} "

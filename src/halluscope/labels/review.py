@@ -29,7 +29,10 @@ def write_review(path: Path, rows: Sequence[Example], labels: Sequence[Label]) -
 
 
 def read_corrections(path: Path, rows: Sequence[Example]) -> dict[str, Outcome]:
-    """The outcome of every row in the file, changed or not. Rows may be sorted or deleted."""
+    """Return the outcome of every row in the file, changed or not.
+
+    Rows may be sorted or deleted.
+    """
     by_id = {normalise(row.id): row for row in rows} | {row.id: row for row in rows}
     outcomes: dict[str, Outcome] = {}
     faults = []
@@ -49,7 +52,7 @@ def read_corrections(path: Path, rows: Sequence[Example]) -> dict[str, Outcome]:
 
 
 def _one_cell(answers: Sequence[str]) -> str:
-    """In the form that `--data` reads back."""
+    """Write a list as one cell, in the form that `--data` reads back."""
     if len(answers) > 1 or "".join(answers).startswith(("[", "{")):
         return json.dumps(answers, ensure_ascii=False)
     return "".join(answers)
@@ -67,7 +70,10 @@ def _cells(path: Path, raw: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _readings(cell: str) -> list[str]:
-    """Some spreadsheets take the leading apostrophe away themselves, and some pad cells."""
+    """Return the ways in which a cell may be read.
+
+    Some spreadsheets take the leading apostrophe away themselves, and some pad cells.
+    """
     return [unguarded(cell), unguarded(cell.strip()), unguarded(f"'{cell}")]
 
 

@@ -34,7 +34,7 @@ class ScoreSummary:
 def summarise_scores(
     labels: Sequence[Label], settings: SimilaritySettings, fit_on: Sequence[bool] | None = None
 ) -> ScoreSummary:
-    """Takes the labels of either `measure` or `decide`."""
+    """Summarise the scores in the labels of either `measure` or `decide`."""
     labeller = SimilarityLabeller(settings)
     decided = labeller.decide(labels, fit_on)
     scores = [label.score for label in decided if label.score is not None]

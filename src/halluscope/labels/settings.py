@@ -1,14 +1,12 @@
 """Which labeller a run uses. Parsing these settings imports no labeller, and so stays quick."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 from urllib.parse import urlsplit
 
+from halluscope.calls import flag
 from halluscope.custom import Custom
 from halluscope.errors import HalluscopeError
-
-if TYPE_CHECKING:
-    from halluscope.labels.labeller import Labeller
 
 LABELLERS = ("match", "similarity", "entailment", "judge", "auto")
 
@@ -31,17 +29,21 @@ class SimilaritySettings:
     def __post_init__(self) -> None:
         if self.compare not in ("continuation", "sentence"):
             raise HalluscopeError(
-                f"--labels.similarity.compare is {self.compare!r}. Use continuation or sentence."
+                f"{flag('labels.similarity.compare')} is {self.compare!r}. Use continuation or "
+                "sentence.",
+                setting="labels.similarity.compare",
             )
         if not -1 <= self.hallucinated <= self.factual <= 1:
             raise HalluscopeError(
-                f"--labels.similarity.hallucinated is {self.hallucinated} and .factual is "
-                f"{self.factual}. Give two cosines from -1 to 1, with .factual not the smaller."
+                f"{flag('labels.similarity.hallucinated')} is {self.hallucinated} and .factual is "
+                f"{self.factual}. Give two cosines from -1 to 1, with .factual not the smaller.",
+                setting="labels.similarity.hallucinated",
             )
         if self.quantile is not None and not 0 < self.quantile <= 0.5:
             raise HalluscopeError(
-                f"--labels.similarity.quantile is {self.quantile}. It is the share kept at each "
-                "end, so give a number above 0 and at most 0.5."
+                f"{flag('labels.similarity.quantile')} is {self.quantile}. It is the share kept "
+                "at each end, so give a number above 0 and at most 0.5.",
+                setting="labels.similarity.quantile",
             )
 
 
@@ -78,8 +80,9 @@ class JudgeSettings:
         parts = urlsplit(self.url or "http://unset")
         if parts.scheme not in ("http", "https") or "@" in parts.netloc or parts.query:
             raise HalluscopeError(
-                "--labels.judge.url must start with http:// or https://, and hold no password or "
-                "query, since it is stored. Put a key in HALLUSCOPE_JUDGE_KEY."
+                f"{flag('labels.judge.url')} must start with http:// or https://, and hold no "
+                "password or query, since it is stored. Put a key in HALLUSCOPE_JUDGE_KEY.",
+                setting="labels.judge.url",
             )
         if self.concurrency < 1 or self.timeout <= 0 or min(self.retries, self.max_wait) < 0:
             raise HalluscopeError(
@@ -87,7 +90,10 @@ class JudgeSettings:
                 "max_wait of at least 0."
             )
         if not 0 <= self.max_failed <= 1:
-            raise HalluscopeError("--labels.judge.max_failed is a share from 0 to 1.")
+            raise HalluscopeError(
+                f"{flag('labels.judge.max_failed')} is a share from 0 to 1.",
+                setting="labels.judge.max_failed",
+            )
 
 
 @dataclass(frozen=True)
@@ -116,30 +122,5 @@ class LabelSettings:
     @property
     def name(self) -> str:
         """As a checkpoint records it, in a form that no setting would import."""
-        own = self.labeller
-        return f"{own.name} (custom)" if isinstance(own, Custom) else own
-
-
-def make_labeller(settings: LabelSettings, device: str = "auto") -> "Labeller":
-    """Cheap: a labeller loads its model, on `device`, when it first needs it."""
-    from halluscope.labels.cascade import CascadeLabeller
-    from halluscope.labels.custom import CustomLabeller
-    from halluscope.labels.entailment import EntailmentLabeller
-    from halluscope.labels.judge import JudgeLabeller
-    from halluscope.labels.match import MatchLabeller
-    from halluscope.labels.similarity import SimilarityLabeller
-
-    match settings.labeller:
-        case Custom() as own:
-            return CustomLabeller(own)
-        case "similarity":
-            return SimilarityLabeller(settings.similarity, device)
-        case "entailment":
-            return EntailmentLabeller(settings.entailment, device)
-        case "judge":
-            return JudgeLabeller(settings.judge, device)
-        case "auto" if settings.judge.model or settings.judge.url:
-            return CascadeLabeller(JudgeLabeller(settings.judge, device))
-        case "auto":
-            return CascadeLabeller(EntailmentLabeller(settings.entailment, device))
-    return MatchLabeller()
+        labeller = self.labeller
+        return f"{labeller.name} (custom)" if isinstance(labeller, Custom) else labeller

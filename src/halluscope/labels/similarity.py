@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from halluscope.calls import flag
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.labels.abstention import abstains
@@ -40,7 +41,10 @@ class SimilarityLabeller(Labeller):
         }
 
     def measure_answers(self, rows: Sequence[Example]) -> list[Label]:
-        """Scores without outcomes. A row that is screened out has its outcome and no score."""
+        """Return scores without outcomes.
+
+        A row that is screened out has its outcome and no score.
+        """
         screened = [self._screen(row) for row in rows]
         passed = [row for row, label in zip(rows, screened, strict=True) if label is None]
         scores = iter(self._scores(passed))
@@ -49,7 +53,7 @@ class SimilarityLabeller(Labeller):
     def thresholds(
         self, measured: Sequence[Label], fit_on: Sequence[bool] | None = None
     ) -> tuple[float, float]:
-        """The score under which a row is hallucinated, and the one from which it is correct."""
+        """Return the scores under which a row is hallucinated, and from which it is correct."""
         fitted = measured if fit_on is None else compress(measured, fit_on)
         scores = [label.score for label in fitted if label.score is not None]
         if (share := self.settings.quantile) is None or not scores:
@@ -95,7 +99,7 @@ class SimilarityLabeller(Labeller):
         return [round(float(np.clip(score, -1, 1)), 6) for score in best]
 
     def _texts(self, row: Example) -> list[str]:
-        """What the model wrote, then each truth to compare it with."""
+        """Return what the model wrote, then each truth to compare it with."""
         prefix = row.question if self.settings.compare == "sentence" else ""
         endings = (continuation(row), *row.reference)
         return [f"{prefix.strip()} {ending.strip()}".strip() for ending in endings]
@@ -113,6 +117,8 @@ class SimilarityLabeller(Labeller):
         except (OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise HalluscopeError(
-                f"Cannot load the encoder {name!r}: {cause}\nGive --labels.similarity.encoder the "
-                "hub id or the folder of a sentence-transformers model."
+                f"Cannot load the encoder {name!r}: {cause}\nGive "
+                f"{flag('labels.similarity.encoder')} the hub id or the folder of a "
+                "sentence-transformers model.",
+                setting="labels.similarity.encoder",
             ) from error

@@ -48,12 +48,14 @@ class Prompt:
     """As JSON, so that no text in a row can pass for the instructions or for another field."""
 
     def as_one_message(self) -> str:
-        """For a chat template that refuses a system message, or drops it."""
+        """Join the prompt into one message, for a chat template that refuses a system message, or
+        drops it.
+        """
         return f"{self.instructions}\n\nThe user's message:\n{self.material}"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgment:
     hallucination: float
     coherence: float
     declines: bool
@@ -65,7 +67,7 @@ def is_failure(label: Label) -> bool:
 
 
 def prompt_for(row: Example) -> Prompt:
-    """All that the model was shown, bar an image, with the references and the answer."""
+    """Return all that the model was shown, bar an image, with the references and the answer."""
     conversation = list(map(_shown, row.messages)) if len(row.messages) > 1 else []
     parts = {
         "conversation": conversation,
@@ -84,31 +86,36 @@ def _shown(message: Message) -> dict[str, Any]:
     return {name: value for name, value in message.to_row().items() if name != "image"}
 
 
-def parse_verdict(reply: str) -> Verdict | None:
-    """The object that the reply ends on, after any reasoning. No number is picked out of prose.
+def parse_verdict(reply: str) -> Judgment | None:
+    """Return the object that the reply ends on, after any reasoning.
+
+    No number is picked out of prose.
 
     An object that text follows may be a draft or a quotation. It counts only if it is the one
     verdict in the reply, and is set apart by a fence or by coming first.
     """
     text = split_thinking(reply)[1]
-    found, before, after = _last_object(text)
+    fields, before, after = _last_object(text)
     is_apart = not before or _OPEN_FENCE.search(before)
     if after.strip("`*") and not (is_apart and text.count('"hallucination"') == 1):
         return None
-    scores: list[Any] = [found.get(name) for name in SCORES]
+    scores: list[Any] = [fields.get(name) for name in SCORES]
     in_range = all(type(score) in (int, float) and 0 <= score <= 100 for score in scores)
-    if not in_range or not isinstance(found.get("declines"), bool):
+    if not in_range or not isinstance(fields.get("declines"), bool):
         return None
-    return Verdict(found["hallucination"], found["coherence"], found["declines"])
+    return Judgment(fields["hallucination"], fields["coherence"], fields["declines"])
 
 
 def _last_object(text: str) -> tuple[dict[str, Any], str, str]:
-    """The last outermost JSON object, with the text before and after it. Empty if there is none."""
-    found: dict[str, Any] = {}
+    """Return the last outermost JSON object, with the text before and after it.
+
+    Empty if there is none.
+    """
+    objects: dict[str, Any] = {}
     start = end = 0
     for opening in _OBJECT_START.finditer(text):
         if opening.start() >= end:
             with suppress(ValueError, RecursionError):
-                found, end = json.JSONDecoder().raw_decode(text, opening.start())
+                objects, end = json.JSONDecoder().raw_decode(text, opening.start())
                 start = opening.start()
-    return found, text[:start].strip(), text[end:].strip()
+    return objects, text[:start].strip(), text[end:].strip()

@@ -26,7 +26,7 @@ SAVED_EMBEDDINGS = re.compile(r"\b(embed_tokens|wte|lm_head)(\.base_layer)?\.wei
 
 
 def base_of(files: ModelFiles) -> ModelFiles | None:
-    """The model that an adapter was trained on. None if `files` are a whole model."""
+    """Return the model that an adapter was trained on. None if `files` are a whole model."""
     config = files.find(ADAPTER_CONFIG)
     if config is None or (files.is_local and _holds_whole_model(config.parent)):
         return None
@@ -104,7 +104,10 @@ class Adapter:
 
 
 def _stored_key(key: str, adapter: str) -> str:
-    """PEFT saves a weight without the adapter's name."""
+    """Return a weight's name in an adapter's file.
+
+    PEFT saves a weight without the adapter's name.
+    """
     key = re.sub(rf"(\.modules_to_save)?\.{adapter}\b", "", key)
     return key.replace("lora_magnitude_vector.weight", "lora_magnitude_vector")
 
@@ -133,7 +136,7 @@ def _nothing_offloaded(module: Any) -> Iterator[None]:
 
 
 def base_weights(part: nn.Module) -> dict[str, str]:
-    """The path of each weight that is not an adapter's, by its name in the plain model."""
+    """Return the path of each weight that is not an adapter's, by its name in the plain model."""
     adapted = tuple(f"{path}." if path else "" for path in _adapted_layers(part))
     return {
         WRAPPED.sub("", path): path
@@ -143,11 +146,12 @@ def base_weights(part: nn.Module) -> dict[str, str]:
 
 
 def active_adapter_weights(module: Any) -> dict[str, tuple[nn.Module, str, float]]:
-    """Each weight in use as its layer, its path there and its scale, such as LoRA's alpha / r.
+    """Return each weight in use as its layer, its path there and its scale, such as LoRA's alpha /
+    r.
 
     The keys do not depend on what an adapter was called, or on whether a PeftModel wraps the model.
     """
-    found = {}
+    by_name = {}
     inner = module.get_base_model() if hasattr(module, "get_base_model") else module
     for place, layer in _adapted_layers(inner).items():
         active = [] if layer.disable_adapters else layer.active_adapters
@@ -157,8 +161,8 @@ def active_adapter_weights(module: Any) -> dict[str, tuple[nn.Module, str, float
                 if adapter in parts:
                     name = ".".join(str(order) if part == adapter else part for part in parts)
                     scale = getattr(layer, "scaling", {}).get(adapter, 1.0)
-                    found[f"{place}.{name}"] = layer, path, float(scale)
-    return found
+                    by_name[f"{place}.{name}"] = layer, path, float(scale)
+    return by_name
 
 
 def _adapted_layers(part: nn.Module) -> dict[str, Any]:

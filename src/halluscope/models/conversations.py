@@ -44,7 +44,7 @@ class TemplateOptions:
 
 
 def texts_in(data: Any) -> Iterator[str]:
-    """Every key and text of JSON-like data, however deeply it is nested."""
+    """Yield every key and text of JSON-like data, however deeply it is nested."""
     pending = [data]
     while pending:
         if isinstance(value := pending.pop(), str):
@@ -56,7 +56,7 @@ def texts_in(data: Any) -> Iterator[str]:
 
 
 def for_template(message: Message) -> dict[str, Any]:
-    """OpenAI's shape, but with a call's arguments as an object, which templates expect."""
+    """Return OpenAI's shape, but with a call's arguments as an object, which templates expect."""
     shaped: dict[str, Any] = {"role": message.role, "content": message.text}
     if message.thinking:
         # Templates know it by one name or the other.
@@ -75,7 +75,10 @@ def uses_tools(messages: Sequence[Message]) -> bool:
 
 
 def without_tools(messages: Sequence[Message]) -> list[Message]:
-    """Each tool's result becomes a passage before the question that led to it."""
+    """Rewrite a conversation without tools.
+
+    Each tool's result becomes a passage before the question that led to it.
+    """
     kept: list[Message] = []
     results: list[str] = []
     for message in reversed(messages):
@@ -90,7 +93,9 @@ def without_tools(messages: Sequence[Message]) -> list[Message]:
 
 
 def alternating(messages: Sequence[Message]) -> list[Message]:
-    """For templates that take only a user and an assistant, in turn and in that order."""
+    """Rewrite a conversation for templates that take only a user and an assistant, in turn and in
+    that order.
+    """
     kept: list[Message] = []
     for message in without_tools(messages):
         if message.role == "system" or not kept:

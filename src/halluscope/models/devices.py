@@ -13,12 +13,12 @@ def upload(values: Tensor | Sequence[Any], device: torch.device) -> Tensor:
     CUDA has read the source by the time that the call returns. MPS reads it later, when the
     memory may have been freed.
     """
-    tensor = torch.as_tensor(values)
+    tensor = torch.tensor(values) if isinstance(values, Sequence) else values
     return tensor.to(device, non_blocking=device.type == "cuda")
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """MPS raises a plain RuntimeError."""
+    """Whether an error is a lack of memory. MPS raises a plain RuntimeError."""
     is_mps = isinstance(error, RuntimeError) and "MPS backend out of memory" in str(error)
     return is_mps or isinstance(error, torch.OutOfMemoryError)
 

@@ -9,6 +9,7 @@ from typing import Any
 from huggingface_hub import errors as hub_errors
 from huggingface_hub import try_to_load_from_cache
 
+from halluscope.calls import flag
 from halluscope.errors import HalluscopeError, briefly
 from halluscope.storage import stamp
 
@@ -51,7 +52,10 @@ class ModelFiles:
         return folder.name if (folder := self.folder) else None
 
     def find(self, file: str) -> Path | None:
-        """An optional file, downloaded if need be. A hub failure shows when a needed one fails."""
+        """Return an optional file, downloaded if need be.
+
+        A hub failure shows when a needed one fails.
+        """
         from transformers.utils import cached_file
 
         if self.is_local:
@@ -97,7 +101,7 @@ def _explain(name: str, error: Exception) -> str:
             "then sign in with `hf auth login`."
         )
     if isinstance(cause, hub_errors.RevisionNotFoundError):
-        return f"{name} has no such revision. Check --llm.revision."
+        return f"{name} has no such revision. Check {flag('llm.revision')}."
     if isinstance(
         cause,
         hub_errors.HfHubHTTPError
@@ -111,7 +115,8 @@ def _explain(name: str, error: Exception) -> str:
     if "trust_remote_code" in str(error):
         return (
             f"{name} needs Python code from its own repository. If you trust it, allow that with "
-            "--llm.trust_remote_code true (--trust_remote_code true for `score` and `ask`)."
+            f"{flag('llm.trust_remote_code', 'true')} ({flag('trust_remote_code', 'true')} for "
+            "`score` and `ask`)."
         )
     first_line = str(error).strip().partition("\n")[0]
     return f"{name} could not be loaded as a causal language model: {first_line}"

@@ -46,8 +46,8 @@ class FrozenModel:
     def wrap(cls, module: Any, tokenizer: Any = None) -> "FrozenModel":
         """Use a model or a pipeline that the caller has loaded. It is put in evaluation mode."""
         if not isinstance(module, nn.Module) and hasattr(module, "tokenizer"):
-            own = getattr(module, "processor", None) or module.tokenizer
-            module, tokenizer = module.model, own if tokenizer is None else tokenizer
+            bundled = getattr(module, "processor", None) or module.tokenizer
+            module, tokenizer = module.model, bundled if tokenizer is None else tokenizer
         if not hasattr(module, "generate"):
             raise HalluscopeError(
                 f"`model` is a {type(module).__name__}. Give a hub id, a folder, or a model that "
@@ -58,7 +58,7 @@ class FrozenModel:
         return cls(name, module.config, without_mistral_common(tokenizer), lambda: module)
 
     def without_weights(self) -> "FrozenModel":
-        """For another process, which has only to decode tokens."""
+        """Return a copy for another process, which has only to decode tokens."""
         return FrozenModel(self.name, self.config, self.tokenizer, nn.Module)
 
     @cached_property
@@ -146,7 +146,7 @@ class FrozenModel:
 
 
 def _tokenizer_of(module: Any) -> Any:
-    """From the folder or the repository that the model was loaded from."""
+    """Load the tokenizer from the folder or the repository that the model was loaded from."""
     files, family = ModelFiles(module.name_or_path), VISION_FAMILIES.get(module.config.model_type)
     if not (files.name and any(map(files.find, TOKENIZER_FILES))):
         raise HalluscopeError("No tokenizer was found beside this model. Give it as `tokenizer`.")

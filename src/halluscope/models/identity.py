@@ -60,7 +60,7 @@ class ModelIdentity:
         return digest(asdict(self) | {"name": None})
 
     def difference(self, other: "ModelIdentity") -> str | None:
-        """Why `other` is another model, or None if it differs at most in precision."""
+        """Return why `other` is another model, or None if it differs at most in precision."""
         for key, value in self.config.items():
             if other.config.get(key) != value:
                 return f"{key} is {other.config.get(key)}, not {value}"
@@ -100,11 +100,11 @@ def identify(model: FrozenModel) -> ModelIdentity:
 
 
 def _vision_weights(module: nn.Module) -> dict[str, list[float] | None]:
-    """Weights from all along the vision tower, and every one of the projector's."""
+    """Return weights from all along the vision tower, and every one of the projector's."""
     named = [
-        (found[0], path)
+        (match[0], path)
         for name, path in base_weights(module).items()
-        if (found := VISION_WEIGHT.search(name))
+        if (match := VISION_WEIGHT.search(name))
     ]
     stride = max(len(named) // SAMPLED_VISION_WEIGHTS, 1)
     return {

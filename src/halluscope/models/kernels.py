@@ -22,7 +22,10 @@ class OneDnnLinear(nn.Linear):
 
 
 def speed_up(module: nn.Module) -> None:
-    """For a model that we have loaded. Its weights stay as they are, and so does its identity."""
+    """Switch to faster kernels, for a model that we have loaded.
+
+    Its weights stay as they are, and so does its identity.
+    """
     is_amd = "AMD" in str(torch.cpu.get_capabilities().get("cpu_name"))
     for part in module.modules() if is_amd and torch.backends.mkldnn.is_available() else ():
         if type(part) is nn.Linear and part.weight.numel() >= MIN_WEIGHTS:

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 import torch
 
+from halluscope.calls import flag
 from halluscope.errors import HalluscopeError
 from halluscope.models import int8
 from halluscope.models.adapters import SET_BASE, Adapter, attach, base_of
@@ -47,7 +48,10 @@ def open_model(settings: ModelSettings) -> FrozenModel:
     """Read the config and tokenizer now, and the weights when they are first needed."""
     files = settings.files
     if files.is_missing_folder:
-        raise HalluscopeError(f"There is no model folder {files.name}. Give another with --model.")
+        raise HalluscopeError(
+            f"There is no model folder {files.name}. Give another with {flag('model')}.",
+            setting="model",
+        )
     _check_backend(settings)
     if settings.quantization in BITSANDBYTES and not _can_quantize():
         raise HalluscopeError(
@@ -85,7 +89,8 @@ def open_model(settings: ModelSettings) -> FrozenModel:
         if adapters:
             raise HalluscopeError(
                 f"The vLLM back end takes no adapter, and {files.name} has one. Merge it into the "
-                "weights, or use --backend transformers."
+                f"weights, or use {flag('backend', 'transformers')}.",
+                setting="backend",
             )
         dtype = str(choose_dtype(settings.dtype, device)).removeprefix("torch.")
         vllm = settings.vllm | base.options | {"model": base.name, "dtype": dtype}
@@ -114,10 +119,13 @@ def precision_as_trained(
 
 
 def files_stamp(settings: ModelSettings) -> str | None:
-    """Changes when the model's files on this machine do. None if they are not here."""
-    own = settings.files.stamp
-    base = own and base_of(ModelFiles(str(settings.files.folder)))
-    return base.stamp and digest(own, base.stamp) if base else own
+    """Return a stamp that changes when the model's files on this machine do.
+
+    None if they are not here.
+    """
+    adapter_stamp = settings.files.stamp
+    base = adapter_stamp and base_of(ModelFiles(str(settings.files.folder)))
+    return base.stamp and digest(adapter_stamp, base.stamp) if base else adapter_stamp
 
 
 def choose_device(name: str) -> torch.device:
@@ -154,7 +162,9 @@ def _check_backend(settings: ModelSettings) -> None:
         raise HalluscopeError(f"The back end is transformers or vllm, not {settings.backend!r}.")
     if settings.backend == "transformers":
         if settings.vllm:
-            raise HalluscopeError("Engine arguments for vLLM need --backend vllm.")
+            raise HalluscopeError(
+                f"Engine arguments for vLLM need {flag('backend', 'vllm')}.", setting="backend"
+            )
         return
     is_quantized = settings.quantization not in (None, "none")
     if settings.device_map or is_quantized or settings.device != "auto":
@@ -206,7 +216,10 @@ def _bundled_adapter(base: ModelFiles, folder: str) -> list[Adapter]:
 
 
 def _auto_class(config: Any) -> Any:
-    """Transformers lists most vision-language models, and mistral4, only as image-text-to-text."""
+    """Return the class that loads this model.
+
+    Transformers lists most vision-language models, and mistral4, only as image-text-to-text.
+    """
     from transformers.models.auto import modeling_auto as auto
 
     kind, own_classes = config.model_type, getattr(config, "auto_map", {})
@@ -296,7 +309,9 @@ def _check_fit(
         return
     smaller = "int8" if device.type == "cpu" and dtype else "4bit"
     raise HalluscopeError(
-        f"{name} needs {needed / 1e9:.1f} GB in {str(dtype or 'int8').removeprefix('torch.')}, and "
-        f"the {device.type} has {held / 1e9:.1f} GB. Use --llm.quantization {smaller}, "
-        "--llm.device_map auto or a smaller model."
+        f"{name} needs {needed / 1000000000.0:.1f} GB in "
+        f"{str(dtype or 'int8').removeprefix('torch.')}, and the {device.type} has "
+        f"{held / 1000000000.0:.1f} GB. Use {flag('llm.quantization', smaller)}, "
+        f"{flag('llm.device_map', 'auto')} or a smaller model.",
+        setting="llm.quantization",
     )

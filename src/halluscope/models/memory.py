@@ -46,7 +46,8 @@ def reuse_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """glibc keeps the holes that tensors leave, and the next batch's seldom fit in them.
+    """Hand freed memory back to the system. glibc keeps the holes that tensors leave, and the next
+    batch's seldom fit in them.
 
     Without this a run on a CPU grows by most of a key-value cache with every batch.
     """

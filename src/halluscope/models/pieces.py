@@ -24,7 +24,7 @@ class PieceDecoder:
         self._ends_in_part = False  # whether the last character of `_shown` is still to come
 
     def push(self, token: int) -> str:
-        """The text that `token` completes, which may be none."""
+        """Return the text that `token` completes, which may be none."""
         self._held.append(token)
         piece = self._held_text()
         if (not piece or piece.endswith("\ufffd")) and len(self._held) <= MAX_HELD_TOKENS:
@@ -35,7 +35,7 @@ class PieceDecoder:
         return piece[:-1] if self._ends_in_part else piece
 
     def flush(self) -> str:
-        """Whatever is still held when the answer ends."""
+        """Return whatever is still held when the answer ends."""
         piece, self._held, self._ends_in_part = self._held_text(), [], False
         return piece
 
@@ -45,7 +45,7 @@ class PieceDecoder:
 
 
 def token_bytes(tokenizer: Any, token: int) -> bytes:
-    """What a token spells in the middle of a text, even if that is a part of a character."""
+    """Return what a token spells in the middle of a text, even if that is a part of a character."""
     from transformers.convert_slow_tokenizer import bytes_to_unicode
 
     # An output layer may have more rows than the tokenizer has tokens.

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from jinja2 import TemplateError
 
+from halluscope.calls import flag
 from halluscope.data.record import CONFIDENCE, Example, Message
 from halluscope.data.thinking import MARKERS, answer_alone, opens_thinking
 from halluscope.errors import HalluscopeError, TooLongError
@@ -61,7 +62,10 @@ class PromptFormat:
 
     def __post_init__(self) -> None:
         if self.template is not None and "{question}" not in self.template:
-            raise HalluscopeError(f"--prompt.template must contain {{question}}: {self.template!r}")
+            raise HalluscopeError(
+                f"{flag('prompt.template')} must contain {{question}}: {self.template!r}",
+                setting="prompt.template",
+            )
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class _Refused(HalluscopeError):
 
 
 def common_length(rows: Sequence[Sequence[int]]) -> int:
-    """How many leading tokens all the rows have in common."""
+    """Return how many leading tokens all the rows have in common."""
     return len(list(takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))))
 
 
@@ -127,7 +131,10 @@ class PromptEncoder:
         has_template = model.chat_template is not None
         self.chat = has_template if prompt_format.chat is None else prompt_format.chat
         if self.chat and not has_template:
-            raise HalluscopeError(f"{model.name} has no chat template. Use --prompt.chat false.")
+            raise HalluscopeError(
+                f"{model.name} has no chat template. Use {flag('prompt.chat', 'false')}.",
+                setting="prompt.chat",
+            )
         self.text = TextTokenizer(model, self.chat)
         self.tools: Sequence[Tool] = ()
         """Those that `with_options` offered, if the chat template shows tools."""
@@ -167,7 +174,9 @@ class PromptEncoder:
             self._ahead_tokens += len(encoded.prompt)
 
     def with_passages(self, row: Example) -> Encoded:
-        """As `encode`, at any length, and with the place of the row's `sources` in its prompt."""
+        """Encode a row as `encode`, at any length, and with the place of the row's `sources` in its
+        prompt.
+        """
         unlimited = copy(self)
         unlimited.limit = None
         encoded, blank = unlimited.encode(row), unlimited.encode(_without_sources(row)).prompt
@@ -176,7 +185,7 @@ class PromptEncoder:
         return replace(encoded, passages=(start, len(encoded.prompt) - after))
 
     def with_options(self, options: TemplateOptions) -> "PromptEncoder":
-        """An encoder for one request. What the chat template does not read has no effect."""
+        """Return an encoder for one request. What the chat template does not read has no effect."""
         if not self.chat or options == TemplateOptions():
             return self
         for name, data in (("tools", options.tools), ("chat_template_kwargs", options.variables)):
@@ -248,7 +257,9 @@ class PromptEncoder:
     def _with_image_prefix(
         self, prefixes: ImagePrefixes, row: Encoded, turns: list[Message]
     ) -> Encoded:
-        """The row as the processor would give it, with the image's tokens for its placeholder."""
+        """Return the row as the processor would give it, with the image's tokens for its
+        placeholder.
+        """
         image = None
         for place, turn in enumerate(turns):
             if turn.image:
@@ -276,7 +287,9 @@ class PromptEncoder:
         return tuple(self.text.encode(text.partition(SLOT)[0], first=True))
 
     def worded(self, row: Example) -> list[Message]:
-        """Each user's message as a question, the last with the passages, after a system prompt."""
+        """Return each user's message as a question, the last with the passages, after a system
+        prompt.
+        """
         turns = [
             t if self._is_plain(t.thinking) else replace(t, thinking="") for t in row.conversation
         ]
@@ -291,7 +304,10 @@ class PromptEncoder:
         return turns if turns[0].role == "system" else [*self.system_turns, *turns]
 
     def _shows_tools(self, turns: Sequence[Message]) -> bool:
-        """Arguments are not kept apart from the template, so they may spell no control token."""
+        """Whether the template shows tool calls.
+
+        Arguments are not kept apart from the template, so they may spell no control token.
+        """
         calls = [for_template(turn) | {"content": ""} for turn in turns]
         is_text = self.chat and not self.model.family
         return is_text and "tool_calls" in self._template and self._is_plain(calls)
@@ -314,7 +330,7 @@ class PromptEncoder:
             template = "{context}\n\n" + template
         values = {"question": question, "context": context or ""}
         # One substitution pass, so that braces in the user's text stay text.
-        return re.sub(r"\{(question|context)\}", lambda found: values[found[1]], template)
+        return re.sub(r"\{(question|context)\}", lambda match: values[match[1]], template)
 
     def _render(self, turns: Sequence[Message]) -> str:
         family = self.model.family
@@ -367,7 +383,10 @@ class PromptEncoder:
     def _answer_tokens(
         self, row: Example, turns: list[Message], prompt: tuple[int, ...], thinking: str | None
     ) -> tuple[int, ...] | None:
-        """Thinking that comes as text is read only if the format has the model think."""
+        """Encode a given answer.
+
+        Thinking that comes as text is read only if the format has the model think.
+        """
         if row.token_ids is not None:
             return self.text.checked_ids(row, row.token_ids)
         if row.response is None:

@@ -2,15 +2,18 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from halluscope.calls import current_call
+from halluscope.calls import STAGE_PLACES, Arguments, Returned, current_call, public
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Their warnings still show, and all is put back afterwards."""
+    """Silence other libraries during a call.
+
+    Their warnings still show, and all is put back afterwards.
+    """
     from transformers.utils.logging import set_tqdm_hook
 
     with ExitStack() as stack:
@@ -25,3 +28,8 @@ def quietly() -> Iterator[None]:
             hook = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
             stack.callback(set_tqdm_hook, hook)
         yield
+
+
+def quiet_call(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Mark a public function of the stages, which is quiet and whose messages name arguments."""
+    return public(STAGE_PLACES)(quietly()(function))

@@ -20,7 +20,9 @@ def shape_of(files: ModelFiles, config: Any, auto_class: Any) -> Any:
 
 
 def load_skeleton(files: ModelFiles, config: Any, auto_class: Any, quantization: str | None) -> Any:
-    """Its weights are views of the files, so only the few values that are sampled get read.
+    """Load a model only to identify it.
+
+    Its weights are views of the files, so only the few values that are sampled get read.
 
     One that the files hold under another name or shape, such as a packed one, has no values.
     """
@@ -28,7 +30,7 @@ def load_skeleton(files: ModelFiles, config: Any, auto_class: Any, quantization:
 
     module = shape_of(files, config, auto_class)
     wanted = {_plain(name, module): (name, meta) for name, meta in module.named_parameters()}
-    found = {}
+    loaded = {}
     for shard in _shards(files):
         if (path := files.find(shard)) is None:
             raise HalluscopeError(
@@ -40,8 +42,8 @@ def load_skeleton(files: ModelFiles, config: Any, auto_class: Any, quantization:
                 name, meta = wanted.get(_plain(key, module), (None, None))
                 weight = stored.get_tensor(key)
                 if meta is not None and weight.shape == meta.shape and weight.is_floating_point():
-                    found[name] = weight
-    module.load_state_dict(found, strict=False, assign=True)
+                    loaded[name] = weight
+    module.load_state_dict(loaded, strict=False, assign=True)
     if path := files.find("generation_config.json"):
         module.generation_config = GenerationConfig.from_pretrained(path.parent)
     stored_method = (getattr(config, "quantization_config", None) or {}).get("quant_method")
@@ -56,7 +58,10 @@ def _shards(files: ModelFiles) -> list[str]:
 
 
 def _plain(name: str, module: Any) -> tuple[str, ...]:
-    """Files and classes differ in where they put the base model's prefix."""
+    """Return a weight's name without its prefix.
+
+    Files and classes differ in where they put the base model's prefix.
+    """
     return tuple(
         part for part in name.split(".") if part not in ("model", module.base_model_prefix)
     )

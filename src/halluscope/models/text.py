@@ -22,7 +22,7 @@ class TextTokenizer:
         )
 
     def midway(self, text: str, *, literal: bool = False) -> list[int]:
-        """Without the space that SentencePiece puts at the start of a text."""
+        """Encode text without the space that SentencePiece puts at the start of a text."""
         lead, joined = self.encode("\n"), self.encode("\n" + text, literal=literal)
         if joined[: len(lead)] == lead:
             return joined[len(lead) :]
@@ -37,7 +37,7 @@ class TextTokenizer:
         return text
 
     def with_thinking(self, thinking: str, answer: str, is_opened: bool) -> tuple[int, ...]:
-        """In the model's own markers, whichever ones the text came in."""
+        """Write thinking and answer in the model's own markers, whichever ones the text came in."""
         known = f"{self.model.chat_template}{self._control_texts}"
         opener = next((marker for marker in MARKERS if marker in known), "<think>")
         tokens = [] if is_opened else self.midway(opener)

@@ -17,7 +17,10 @@ PROCESSOR_FILES = ("processor_config.json", "preprocessor_config.json")
 
 
 def read_tokenizer(sources: Sequence[ModelFiles], sees: bool) -> Any:
-    """From the first source that has one. For a model that `sees`, its processor if it has one."""
+    """Read the tokenizer from the first source that has one.
+
+    For a model that `sees`, its processor if it has one.
+    """
     from transformers import AutoProcessor
 
     with_tokenizer = _first_with(sources[:-1], TOKENIZER_FILES) or sources[-1]
@@ -31,7 +34,7 @@ def read_tokenizer(sources: Sequence[ModelFiles], sees: bool) -> Any:
 
 
 def without_mistral_common(given: Any) -> Any:
-    """A caller's tokenizer or processor, with Mistral's own back end replaced as on loading.
+    """Return a caller's tokenizer or processor, with Mistral's own back end replaced as on loading.
 
     That back end has no chat template, and never reads a control token from text.
     """
@@ -62,7 +65,10 @@ def _read_text_tokenizer(files: ModelFiles) -> Any:
 
 
 def _convert_tekken(files: ModelFiles, tekken: Path) -> Any:
-    """AutoTokenizer would convert it too, but with no BOS token, end token or chat template."""
+    """Convert Mistral's tekken tokenizer.
+
+    AutoTokenizer would convert it too, but with no BOS token, end token or chat template.
+    """
     from transformers.integrations.mistral import convert_tekken_tokenizer
 
     tokenizer: Any = convert_tekken_tokenizer(str(tekken), _stored_chat_template(files))

@@ -40,14 +40,17 @@ class CallReader:
 
     def may_open(self, text: str, is_start: bool) -> bool:
         """Whether a call begins in a text that is still being written, or may be about to."""
-        found = (self._first if is_start else self._later).search(text, partial=True)
-        return bool(found and found.group())
+        match = (self._first if is_start else self._later).search(text, partial=True)
+        return bool(match and match.group())
 
     def read(self, text: str) -> tuple[str, list[ToolCall]]:
-        """The text around the calls, and those. One that is malformed or unknown leaves none."""
+        """Return the text around the calls, and those.
+
+        One that is malformed or unknown leaves none.
+        """
         with suppress(ValueError, TypeError, LookupError, AttributeError, RecursionError):
-            content, found = (self._by_template if self._field else self._by_forms)(text)
-            return content, [self._call(name, arguments) for name, arguments in found]
+            content, parsed = (self._by_template if self._field else self._by_forms)(text)
+            return content, [self._call(name, arguments) for name, arguments in parsed]
         return text, []
 
     def _by_template(self, text: str) -> tuple[str, list[tuple[str, Any]]]:
@@ -65,7 +68,7 @@ class CallReader:
         return content + text[place:], calls
 
     def _at(self, text: str, place: int) -> tuple[str, Any, int]:
-        """The name and arguments of the call that starts here, and its end."""
+        """Return the name and arguments of the call that starts here, and its end."""
         named, decode = _NAMED.match(text, place), json.JSONDecoder().raw_decode
         if not named:
             call, end = decode(text, place)
@@ -75,11 +78,11 @@ class CallReader:
             return name, *decode(text, place)
         # Qwen3-Coder and Qwen 3.5 write each value bare, so the schema tells text from JSON.
         schemas = self._functions[name].get("parameters", {}).get("properties", {})
-        while found := _PARAMETER.match(text, place):
-            key, arguments[key], place = found[1], found[2], found.end()
+        while match := _PARAMETER.match(text, place):
+            key, arguments[key], place = match[1], match[2], match.end()
             if "string" not in schemas.get(key, {}).get("type", ""):
                 with suppress(ValueError):
-                    arguments[key] = json.loads(found[2])
+                    arguments[key] = json.loads(match[2])
         if not text.startswith("</function>", place):
             raise ValueError("The call is unfinished.")
         return name, arguments, place
@@ -101,5 +104,5 @@ def _opener_of(field: Mapping[str, Any]) -> str:
 
 
 def _end(pattern: regex.Pattern[str], text: str, place: int) -> int:
-    found = pattern.match(text, place)
-    return found.end() if found else place
+    match = pattern.match(text, place)
+    return match.end() if match else place

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from halluscope.custom import Custom
+from halluscope.calls import flag
 from halluscope.data.general import HARMLESS
 from halluscope.data.record import Example
 from halluscope.data.splits import require_both_classes
-from halluscope.engine.custom import NOT_ON_VLLM
+from halluscope.engine.custom import not_on_vllm
 from halluscope.engine.taps import NO_TOKENS_ON_VLLM, Tap
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.features.external import external_features
@@ -19,7 +19,6 @@ from halluscope.labels.labeller import Labeller
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.keys import is_answered
 from halluscope.pipeline.llm import LanguageModel
-from halluscope.probes.custom_heads import check_custom_head
 from halluscope.probes.probe import Probe
 
 logger = logging.getLogger(__name__)
@@ -34,11 +33,15 @@ def check_rows(
     from_halp = settings.examples.format in ("halp-csv", "halp-h5")
     if from_halp and not settings.features.file and not any(row.image for row in rows):
         raise HalluscopeError(
-            "These rows have no images. Give their folder with --examples.images, or "
-            "HALP's own features with --features.file."
+            f"These rows have no images. Give their folder with {flag('examples.images')}, or "
+            f"HALP's own features with {flag('features.file')}.",
+            setting="examples.images",
         )
     if settings.llm.backend == "vllm" and any(row.image for row in rows):
-        raise HalluscopeError("The vLLM back end reads no images. Use --backend transformers.")
+        raise HalluscopeError(
+            f"The vLLM back end reads no images. Use {flag('backend', 'transformers')}.",
+            setting="backend",
+        )
     if needs != "questions":
         _check_labels(rows, labeller, runs_model=not settings.features.file)
     if needs == "classes":
@@ -46,7 +49,10 @@ def check_rows(
 
 
 def check_lengths(rows: Sequence[Example], llm: LanguageModel, features: Sequence[str]) -> None:
-    """Per-token features of a given answer can be read in parts."""
+    """Refuse rows that do not fit the model.
+
+    Per-token features of a given answer can be read in parts.
+    """
     taps = _taps(features, llm)
     for row in rows:
         try:
@@ -58,13 +64,13 @@ def check_lengths(rows: Sequence[Example], llm: LanguageModel, features: Sequenc
 
 
 def resolve(candidates: Sequence[str], llm: LanguageModel, rows: Sequence[Example]) -> list[str]:
-    """The features as they are stored, if the model or the file of features can supply them."""
+    """Return the features' stored names, if the model or the file of features can supply them."""
     if file := llm.settings.features.file:
         return external_features(Path(file), candidates)
     features = resolve_features(candidates, llm.depth, llm.settings.poolings)
     taps = _taps(features, llm)
     if llm.settings.llm.backend == "vllm" and custom_poolings(features):
-        raise HalluscopeError(NOT_ON_VLLM)
+        raise not_on_vllm()
     if llm.settings.llm.backend == "vllm" and any(tap.is_per_token for tap in taps):
         raise HalluscopeError(NO_TOKENS_ON_VLLM)
     if any(tap.reads_image for tap in taps) and not any(row.image for row in rows):
@@ -77,7 +83,9 @@ def resolve(candidates: Sequence[str], llm: LanguageModel, rows: Sequence[Exampl
 
 def check_probe(probe: Probe, llm: LanguageModel, rows: Sequence[Example]) -> None:
     read = () if llm.settings.features.file else probe.features
-    probe.parts.require(read, "give a head as --model.head, and poolings as --features.poolings")
+    probe.parts.require(
+        read, f"give a head as {flag('model.head')}, and poolings as {flag('features.poolings')}"
+    )
     if (trained_on := probe.origin.provenance) and not llm.settings.features.file:
         trained_on.check_reading(llm.provenance, llm.settings.allow_other_model)
     if absent := set(probe.features).difference(resolve(probe.features, llm, rows)):
@@ -92,12 +100,10 @@ def check_unseen(probe: Probe, rows: Sequence[Example]) -> None:
         )
 
 
-def check_parts(settings: RunSettings, head: object, features: Sequence[str]) -> None:
+def check_parts(settings: RunSettings, features: Sequence[str]) -> None:
     """Import the user's own parts, so that a mistyped one does not wait for the answers."""
     for part in (*settings.poolings.values(), *settings.evaluation.custom_baselines.values()):
         _ = part.function
-    if isinstance(head, Custom):
-        check_custom_head(features)
     for name in settings.poolings.keys() - custom_poolings(features):
         logger.warning("No feature uses the pooling %s. Add one such as %s@3L/4.", name, name)
 
@@ -110,9 +116,10 @@ def _check_trainable(rows: Sequence[Example]) -> None:
     given = [row.hallucinated for row in rows if not row.is_test_only]
     if not given:
         raise HalluscopeError(
-            "MathVista's terms forbid training, and there are no other rows. Test a probe on "
-            "them with `halluscope test --ckpt_path`, or, if you have permission, add "
-            "--examples.train_on_mathvista true."
+            "MathVista's terms forbid training, and there are no other rows. Test a probe on them "
+            "with `halluscope test --ckpt_path`, or, if you have permission, add "
+            f"{flag('examples.train_on_mathvista', 'true')}.",
+            setting="examples.train_on_mathvista",
         )
     if None not in given:
         require_both_classes([int(bool(label)) for label in given])

@@ -1,15 +1,17 @@
 """Digests of all that a stage or a row depends on. Equal keys mean that work can be reused."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from halluscope.data.record import IMAGE_DIGEST, Example
+from halluscope.engine.steering import Steering
 from halluscope.features.provenance import Provenance
+from halluscope.guard.settings import ActionSettings
 from halluscope.labels.settings import JudgeSettings
+from halluscope.models.prompts import PromptFormat
 from halluscope.pipeline.config.settings import RunSettings
-from halluscope.steering.settings import ActionSettings
 from halluscope.storage import digest, file_digest, settings_digest, stamp
 
 
@@ -42,7 +44,7 @@ class Inputs:
         return _digests(self.settings.labels.corrections)
 
     def after_splits(self, splits: str) -> tuple[str, str]:
-        """The keys of the fit and steer stages."""
+        """Return the keys of the fit and steer stages."""
         settings, steering = self.settings, self.settings.steering
         files = _digests(steering.vectors.elicitation, steering.vectors.file)
         vectors = settings_digest(steering.vectors, files)
@@ -59,7 +61,10 @@ class Inputs:
 
 
 def stage_keys(inputs: Inputs) -> dict[str, str]:
-    """The labeller's rules are in none of these, so that a new release voids no finished result."""
+    """Return each stage's key.
+
+    The labeller's rules are in none of these, so that a new release voids no finished result.
+    """
     settings, answers = inputs.settings, inputs.answers
     by_rank = settings.labels_by_rank and (settings.split, inputs.guest is None)
     # How patiently a judge is asked, and where its verdicts are kept, changes no label.
@@ -83,11 +88,17 @@ def stage_keys(inputs: Inputs) -> dict[str, str]:
 
 
 def helper_keys(actions: ActionSettings) -> dict[str, str]:
-    """The stronger model and the retriever by name and, if they are files here, by their state."""
+    """Return the stronger model and the retriever by name and, if they are files here, by their
+    state.
+    """
 
     def key(name: str | None) -> str:
         module = (name or "").rpartition(":")[0]
-        files = (Path(own).expanduser() for own in (name, module, module and f"{module}.py") if own)
+        files = (
+            Path(candidate).expanduser()
+            for candidate in (name, module, module and f"{module}.py")
+            if candidate
+        )
         return digest(name, [stamp(file) for file in files if file.exists()])
 
     stronger = digest(actions.escalate_to, []) if actions.escalate_url else key(actions.escalate_to)
@@ -98,12 +109,15 @@ def helper_keys(actions: ActionSettings) -> dict[str, str]:
 
 
 def reading_key(provenance: Provenance) -> str:
-    """Digests what the states of a given text depend on."""
+    """Digest what the states of a given text depend on."""
     return settings_digest(provenance.model.fingerprint, provenance.prompt)
 
 
 def feature_key(reading: str, row: Example) -> str:
-    """Rows with the same prompt and answer have the same features, whatever their ids."""
+    """Return the key of a row's features.
+
+    Rows with the same prompt and answer have the same features, whatever their ids.
+    """
     shown = row.question, row.context, row.tags.get(IMAGE_DIGEST), row.token_ids
     return digest(reading, *shown, *_further(row, thinking=row.thinking))
 
@@ -132,7 +146,10 @@ def is_answered(row: Example) -> bool:
 
 
 def without_paths(row: Example) -> Example:
-    """An image is known by the digest in its row's tags, so it may move."""
+    """Remove the path of a row's image.
+
+    An image is known by the digest in its row's tags, so it may move.
+    """
     messages = (
         replace(message, image="image") if isinstance(message.image, str) else message
         for message in row.messages
@@ -141,7 +158,10 @@ def without_paths(row: Example) -> Example:
 
 
 def _further(row: Example, **values: Any) -> list[dict[str, Any]]:
-    """Nothing for a plain question and answer, whose keys are those that version 1 stored."""
+    """Return the further parts of a row's key.
+
+    Nothing for a plain question and answer, whose keys are those that version 1 stored.
+    """
     if row.messages:
         values["messages"] = [message.to_row() for message in without_paths(row).messages]
     if len(row.passages) > 1:
@@ -152,3 +172,20 @@ def _further(row: Example, **values: Any) -> list[dict[str, Any]]:
 
 def _digests(*files: str | None) -> list[str]:
     return [file_digest(Path(file)) for file in files if file]
+
+
+def steered_keys(
+    made: Provenance,
+    seed: int,
+    prompt: PromptFormat,
+    rows: Sequence[Example],
+    steering: Sequence[Steering | None],
+) -> Iterator[str]:
+    reading, decoding = (
+        reading_key(replace(made, prompt=prompt)),
+        settings_digest(made.generation, seed),
+    )
+    for row, how in zip(rows, steering, strict=True):
+        vector = (how.vector.key, round(how.strength, 6)) if how else None
+        # The None is version 1's place for a system prompt, and lets its answers be found.
+        yield digest(feature_key(reading, row), row.id, decoding, None, vector)

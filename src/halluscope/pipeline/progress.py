@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
 from halluscope.calls import current_call
@@ -67,3 +68,20 @@ def model_progress(
         finally:
             if extractor:
                 extractor.engine.watch(None)
+
+
+class EpochProgress(Callback):
+    """Shows epochs on standard error. Lightning's own bars write to standard output."""
+
+    _bar: Any
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._bar = progress("Training", trainer.max_epochs, trainer.current_epoch, "epoch")
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if (auroc := trainer.callback_metrics.get("val_auroc")) is not None:
+            self._bar.set_postfix(val_auroc=f"{auroc:.3f}", refresh=False)
+        self._bar.update()
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._bar.close()

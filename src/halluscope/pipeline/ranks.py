@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, NoReturn, Protocol, TypeVar
+from typing import Any, NoReturn
 
 from lightning import Trainer
 from lightning.pytorch.plugins.environments import TorchElasticEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from torch import distributed
 
+from halluscope.calls import flag
 from halluscope.engine.engine import LOOKAHEAD
 from halluscope.engine.forward import grouped
 from halluscope.errors import HalluscopeError
@@ -25,18 +26,10 @@ from halluscope.features.extractor import windows
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.llm import LanguageModel
 
-
-class _Prompted(Protocol):
-    @property
-    def image(self) -> str | None: ...
-
-    @property
-    def passages(self) -> tuple[str, ...]: ...
-
-
-Item = TypeVar("Item", bound=_Prompted)
+# Anything with a `row`, which is an `Example`.
+Item = Any
 # Takes the model, some items and further arguments, stores results, and yields each batch's size.
-Job = Callable[..., Iterator[int]]
+RankJob = Callable[..., Iterator[int]]
 Call = tuple[Callable[..., None], tuple[Any, ...]]
 
 # More rows than this on the same passages are divided, so that one document keeps all ranks busy.
@@ -56,25 +49,25 @@ class Ranks:
     _is_idle: bool = True
 
     def spread(
-        self, job: Job, llm: LanguageModel, items: Sequence[Item], *arguments: Any
+        self, job: RankJob, llm: Any, items: Sequence[Item], *arguments: Any
     ) -> Iterator[int]:
         """Give each item to one rank."""
-        if self.size == 1:
-            yield from job(llm, items, *arguments)
-            return
         for dealt in windows(_sharing_prefixes(items), LOOKAHEAD * self.size):
-            own, *others = (
+            ours, *others = (
                 [item for group in dealt[rank :: self.size] for item in group]
                 for rank in range(self.size)
             )
             model = llm.settings, llm.to_record()
             with self.helping([(_do_share, (job, *model, share, *arguments)) for share in others]):
-                yield from job(llm, own, *arguments)
+                yield from job(llm, ours, *arguments)
             yield sum(map(len, others))
 
     @contextmanager
     def helping(self, calls: Sequence[Call]) -> Iterator[None]:
-        """Each other rank makes its call during the block, which ends when all are done."""
+        """Let the other ranks help.
+
+        Each other rank makes its call during the block, which ends when all are done.
+        """
         if not calls:
             yield
             return
@@ -100,16 +93,19 @@ class Ranks:
             self._leave()
 
     def _leave(self) -> None:
-        """A thread of gloo's that outlives the interpreter would abort the process."""
+        """Leave the process group.
+
+        A thread of gloo's that outlives the interpreter would abort the process.
+        """
         self._group = None
         if distributed.is_initialized():
             distributed.destroy_process_group()
 
     def _scatter(self, calls: list[Call | None] | None) -> Call | None:
-        own = [None]
+        received = [None]
         with _noticing_loss():
-            distributed.scatter_object_list(own, calls, src=0, group=self._group)
-        return own[0]
+            distributed.scatter_object_list(received, calls, src=0, group=self._group)
+        return received[0]
 
     def _meet(self) -> None:
         with _noticing_loss():
@@ -128,8 +124,9 @@ def join_ranks(trainer: Trainer) -> Ranks:
     if size == 1:
         if TorchElasticEnvironment.detect() and TorchElasticEnvironment().world_size() > 1:
             raise HalluscopeError(
-                "torchrun has started several processes. Set --trainer.devices to its "
-                "--nproc-per-node, and --trainer.num_nodes to its --nnodes."
+                f"torchrun has started several processes. Set {flag('trainer.devices')} to its "
+                f"--nproc-per-node, and {flag('trainer.num_nodes')} to its --nnodes.",
+                setting="trainer.devices",
             )
         if strategy.root_device.index:
             # The frozen model then goes where --trainer.devices says.
@@ -139,7 +136,10 @@ def join_ranks(trainer: Trainer) -> Ranks:
     # Those that fork or spawn know no cluster, and end their processes after one function.
     restarts_script = hasattr(launcher, "cluster_environment")
     if not (isinstance(strategy, DDPStrategy) and launcher and restarts_script):
-        raise HalluscopeError("Several ranks need --trainer.strategy ddp, and no notebook.")
+        raise HalluscopeError(
+            f"Several ranks need {flag('trainer.strategy')} ddp, and no notebook.",
+            setting="trainer.strategy",
+        )
     if not _joined:
         try:
             launcher.launch(strategy.setup_environment, trainer=trainer)
@@ -156,16 +156,19 @@ def join_ranks(trainer: Trainer) -> Ranks:
 
 
 def _sharing_prefixes(items: Sequence[Item]) -> Iterator[list[Item]]:
-    """Groups for one rank each, which then computes their image or their passages once."""
-    for group in grouped(items, lambda item: item.image or item.passages or id(item)):
-        size = len(group) if group[0].image else ROWS_TOGETHER
+    """Yield groups for one rank each, which then computes their image or their passages once."""
+    for group in grouped(items, lambda item: item.row.image or item.row.passages or id(item)):
+        size = len(group) if group[0].row.image else ROWS_TOGETHER
         yield from (group[start : start + size] for start in range(0, len(group), size))
 
 
 def _do_share(
-    job: Job, settings: RunSettings, record: dict[str, Any], items: list[Any], *arguments: Any
+    job: RankJob, settings: RunSettings, record: dict[str, Any], items: list[Any], *arguments: Any
 ) -> None:
-    """This rank loads its own weights, and checks them against the leader's `record`."""
+    """Run this rank's share of a job.
+
+    This rank loads its own weights, and checks them against the leader's `record`.
+    """
     if not _loaded or (_loaded[0].settings, _loaded[0].record) != (settings, record):
         _loaded[:] = [LanguageModel(settings, record)]
         _loaded[0].record = record

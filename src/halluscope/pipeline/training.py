@@ -1,98 +1,145 @@
-"""Training a probe. It is kept by all that it depends on, so no run trains the same one twice."""
+"""Training a run's own probe: on all ranks, with the user's callbacks, and resumably."""
 
 import shutil
-from dataclasses import dataclass
+import time
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lightning import Callback, seed_everything
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
 
-from halluscope.features.data import FeatureTable
-from halluscope.pipeline.callbacks import EpochProgress, Snapshots
+from halluscope.features.names import is_per_token
+from halluscope.pipeline.callbacks import ExtractFeatures
 from halluscope.pipeline.config.parser import Config
+from halluscope.pipeline.context import Context
+from halluscope.pipeline.progress import EpochProgress
 from halluscope.pipeline.results.about import data_name
 from halluscope.pipeline.run import Run
+from halluscope.pipeline.stages.extract import store_keys
+from halluscope.pipeline.stages.fit import PROBE, probe_folder, starting_probe, train
+from halluscope.probes.data.table import Dataset, FeatureTable
 from halluscope.probes.probe import Probe
-from halluscope.storage import digest, file_digest, write_text
+from halluscope.storage import CONFIG, copy_file, file_digest, replacing, write_text
 
-PROBE, SNAPSHOT, LOGS = "probe.ckpt", "snapshot.ckpt", "logs"
-_SILENT = {
-    "logger": False,
-    "callbacks": [],
-    "enable_checkpointing": False,
-    "enable_progress_bar": False,
-}
+SNAPSHOT, LOGS = "snapshot.ckpt", "logs"
+# Among a run's logs: what `--ckpt_path last` means, and `best` if a ModelCheckpoint has chosen one.
+CHECKPOINTS = {"last": "checkpoints/last.ckpt", "best": "checkpoints/best.ckpt"}
+SECONDS_BETWEEN_SNAPSHOTS = 30
 
 
-@dataclass(frozen=True)
-class Training:
-    table: FeatureTable
-    seed: int
-    folder: Path
-    """Gets the probe, its snapshots and its logs."""
-    start: Path | None = None
-    """A trained probe to go on from, with new rows."""
-    resume: Path | None = None
-    """A checkpoint of this very training, with the optimiser's state."""
-
-
-def main_probe(
-    run: Run, table: FeatureTable, again: bool, resume: Path | None
+def train_main(
+    run: Run, dataset: Dataset, extraction: ExtractFeatures, again: bool, resume: Path | str | None
 ) -> tuple[Probe, Path]:
-    """The run's own probe and the folder of its logs: on all ranks, with the user's callbacks."""
-    config, files = run.config, [file_digest(path) for path in (run.start, resume) if path]
-    folder = _place(run.draft.work, config, table, run.seed, config.config.trainer.callbacks, files)
+    """Return the probe and the folder of its logs. The cache has it, unless it is to be new."""
+    files = [file_digest(path) for path in (run.start, resume) if isinstance(path, Path)]
+    reserved = run.settings.risk_bound.tolerance is not None
+    rows = (
+        store_keys(run, dataset.rows),
+        dataset.targets.tolist(),
+        dataset.splits.tolist(),
+        reserved,
+    )
+    spans = [[row.spans for row in dataset.rows]] * any(map(is_per_token, run.features))
+    callbacks = run.config.values.trainer.callbacks
+    folder = probe_folder(run, run.seed, run.features, run.prefixes, rows, callbacks, files, *spans)
+    assert folder is not None
     if again or not (folder / PROBE).exists():
         if (folder / SNAPSHOT).exists():
             resume = folder / SNAPSHOT
         elif folder.exists():
             shutil.rmtree(folder)
-        training = Training(table, run.seed, folder, run.start, resume)
-        write_text(folder / "config.yaml", config.text)
-        with run.ranks.helping([(_train_along, (training,))] * (run.ranks.size - 1)):
-            _train_together(config, training, EpochProgress())
-    return config.load_probe(folder / PROBE), folder / LOGS
+        write_text(folder / CONFIG, run.config.text)
+        # The other ranks cannot help to extract once they are in Lightning's loop.
+        helpers = run.cache.ranks.size - 1
+        table = helpers and replace(extraction.extracted(), dataset=None, poolings={})
+        with run.cache.ranks.helping(
+            [(_train_along, (folder, table, run.start, resume))] * helpers
+        ):
+            _train(run, folder, None, resume, extraction, EpochProgress())
+    return run.load_probe(folder / PROBE), folder / LOGS
 
 
-def extra_probe(config: Config, table: FeatureTable, seed: int, work: Path) -> Probe:
-    """One of those that folds, seeds, layer tables and transfer need: alone, and without logs."""
-    folder = _place(work, config, table, seed)
-    if not (folder / PROBE).exists():
-        settings = config.alone | _SILENT | {"default_root_dir": folder / LOGS}
-        train(config, Training(table, seed, folder), **settings)
-    return config.load_probe(folder / PROBE)
+def writing_to(context: Context, folder: Path, tensorboard: bool = True) -> dict[str, Any]:
+    """Return the settings of a trainer that writes in `folder`, unless the user chose a place."""
+    sink, root = (context.training.trainer[name] for name in ("logger", "default_root_dir"))
+    if sink in (None, True):
+        sink = tensorboard and _RunLogger(
+            folder, "tensorboard", version="", default_hp_metric=False
+        )
+    return {"logger": sink, "default_root_dir": root or folder}
 
 
-def train(config: Config, training: Training, *callbacks: Callback, **settings: Any) -> None:
+def _train(
+    context: Context, folder: Path, table: Any, resume: Path | str | None, *callbacks: Callback
+) -> None:
     # Under SLURM, Lightning would load the checkpoint of an earlier requeue over the probe.
-    for requeued in (training.folder / LOGS).glob("hpc_ckpt_*.ckpt"):
+    for requeued in (folder / LOGS).glob("hpc_ckpt_*.ckpt"):
         requeued.unlink(missing_ok=True)
-    seed_everything(training.seed, verbose=False)
-    probe = config.load_start(training.start) if training.start else config.new_probe()
-    given = config.settings
-    model = "none" if given.features.file else str(given.llm.name)
-    probe.logged_facts = {"model": model, "data": data_name(given.examples), "seed": training.seed}
-    trainer = config.instantiate_trainer(*callbacks, **settings)
-    data = config.loaders(training.table)
-    trainer.fit(probe.train(), datamodule=data, ckpt_path=training.resume, weights_only=True)
+    probe, settings, training = starting_probe(context), context.settings, context.training
+    model = "none" if settings.features.file else str(settings.llm.name)
+    probe.logged_facts = {
+        "model": model,
+        "data": data_name(settings.examples),
+        "seed": context.seed,
+    }
+    trainer = training.new_trainer(
+        *callbacks, Snapshots(folder), **writing_to(context, folder / LOGS)
+    )
+    train(probe, trainer, training.data_module(table), context.seed, ckpt_path=resume)
     if trainer.is_global_zero:
-        probe.save(training.folder / PROBE)
-        (training.folder / SNAPSHOT).unlink(missing_ok=True)
+        if (best := getattr(trainer.checkpoint_callback, "best_model_path", "")) and Path(
+            best
+        ).is_file():
+            copy_file(Path(best), folder / LOGS / CHECKPOINTS["best"])
+        probe.save(folder / PROBE)
+        (folder / SNAPSHOT).unlink(missing_ok=True)
 
 
-def _train_together(config: Config, training: Training, *callbacks: Callback) -> None:
-    snapshots = Snapshots(training.folder / SNAPSHOT)
-    train(config, training, *callbacks, snapshots, **config.writing_to(training.folder / LOGS))
+def _train_along(
+    folder: Path, table: FeatureTable, start: Path | None, resume: Path | str | None
+) -> None:
+    """Do what the other ranks do while the first trains."""
+    config = Config([f"--config={folder / CONFIG}", "--trust"])
+    _train(config.context(start=start), folder, table, resume)
 
 
-def _train_along(training: Training) -> None:
-    """What the other ranks do while the first trains."""
-    _train_together(Config([f"--config={training.folder / 'config.yaml'}", "--trust"]), training)
+class Snapshots(Callback):
+    """Saves training now and then, so that a killed `fit` goes on from there, and at its end.
+
+    ModelCheckpoint's timer would save in mid-epoch, from where a run does not resume exactly.
+    """
+
+    def __init__(self, folder: Path):
+        self._folder = folder
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._saved = time.monotonic()
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        is_due = time.monotonic() - self._saved >= SECONDS_BETWEEN_SNAPSHOTS
+        if trainer.strategy.broadcast(is_due and not trainer.should_stop):
+            self._save(trainer, self._folder / SNAPSHOT)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._save(trainer, self._folder / LOGS / CHECKPOINTS["last"])
+
+    def _save(self, trainer: Trainer, path: Path) -> None:
+        # Every rank must take part in a save, though only the first writes.
+        with replacing(path) if trainer.is_global_zero else nullcontext(path) as draft:
+            trainer.save_checkpoint(draft, weights_only=False)
+            if trainer.is_global_zero:
+                # Lightning ignores the umask that keeps a run on private data private.
+                shutil.copymode(self._folder / CONFIG, draft)
+        self._saved = time.monotonic()
 
 
-def _place(work: Path, config: Config, table: FeatureTable, seed: int, *more: Any) -> Path:
-    rows = table.store.keys, table.labels.tolist(), table.splits.tolist(), table.reserved
-    if table.tokens:
-        more = (*more, [digest(labels.tolist()) for labels in table.tokens.labels])
-    key = digest(config.training_key(), seed, table.features, table.prefixes, rows, *more)
-    return work / "probes" / key
+class _RunLogger(TensorBoardLogger):
+    """Drops the epoch of a test, whose 0 would wipe the chart of the training's epochs."""
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        if any(name.startswith("test_") for name in metrics):
+            metrics = {name: value for name, value in metrics.items() if name != "epoch"}
+        super().log_metrics(metrics, step)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,20 +11,21 @@ import numpy as np
 from halluscope.data.groups import groups_of
 from halluscope.data.splits import assign_folds
 from halluscope.errors import HalluscopeError
-from halluscope.features.data import NO_LABEL, FeatureTable
+from halluscope.pipeline import stored
+from halluscope.pipeline.cache import Cache
 from halluscope.pipeline.config.parser import Config
-from halluscope.pipeline.dataset import Dataset
+from halluscope.pipeline.context import Context
 from halluscope.pipeline.folder.comparisons import check_ours, replacing_together
 from halluscope.pipeline.folder.record import WORK, short_names
 from halluscope.pipeline.progress import progress
 from halluscope.pipeline.results.baselines import Baselines, free_baselines
 from halluscope.pipeline.results.held_out import HeldOut, best_baseline
 from halluscope.pipeline.results.metrics import FORMAT_VERSION
-from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.run import Run
-from halluscope.pipeline.stages.extract import feature_table
-from halluscope.pipeline.training import extra_probe
+from halluscope.pipeline.stages.fit import train_extra
 from halluscope.pipeline.verbs import studied
+from halluscope.probes.data.splits import with_splits
+from halluscope.probes.data.table import NO_LABEL, Dataset, FeatureTable
 from halluscope.report.plots.figures import save_plot
 from halluscope.report.plots.results import matrix_plot
 from halluscope.storage import write_json
@@ -58,8 +58,7 @@ def measure_transfer(
         runs, datasets = zip(*(stack.enter_context(studied(c)) for c in configs), strict=True)
         _check_one_model(runs)
         parts = _parts(runs, datasets, by, folds)
-        train = partial(extra_probe, configs[0], work=out / WORK)
-        cells = _cells(parts, replace(Study.of(runs[0]), train=train))
+        cells = _cells(parts, replace(runs[0], cache=Cache(out / WORK)))
     notes = [
         f"{name} has too few rows of one class to train on in every fold."
         for name in parts
@@ -79,24 +78,26 @@ def measure_transfer(
         },
         "notes": notes,
     }
-    if not runs[0].draft.is_trial:
+    if not runs[0].staging.is_trial:
         with replacing_together(out, FILES, "names") as draft:
             write_json(draft / "transfer.json", matrix)
             save_plot(matrix_plot(matrix), draft / "transfer.png")
     return matrix
 
 
-def _cells(parts: Mapping[str, _Part], study: Study) -> dict[str, dict[str, Any]]:
+def _cells(parts: Mapping[str, _Part], context: Context) -> dict[str, dict[str, Any]]:
     trainable = {name: part for name, part in parts.items() if all(map(_can_train, part.folds))}
     cells = {}
     with progress("Training", sum(len(p.folds) for p in trainable.values()), unit="probe") as bar:
         for name, trained_on in trainable.items():
             probes = []
             for table in trained_on.folds:
-                probes.append(study.train(table, study.seed))
+                probes.append(train_extra(context, table, context.seed))
                 bar.update()
             cells[name] = {
-                other: HeldOut(p.dataset, list(zip(probes, p.folds, strict=True)), study).auroc()
+                other: HeldOut(
+                    p.dataset, list(zip(probes, p.folds, strict=True)), context.seed
+                ).auroc()
                 for other, p in parts.items()
             }
     return cells
@@ -122,16 +123,18 @@ def _parts(
     assignments = np.array(assign_folds(groups, classes, folds, settings, runs[0].seed))
     ends = np.cumsum([len(dataset.rows) for dataset in datasets])[:-1]
     shares = np.split(assignments, ends, axis=1)  # [folds, rows] for each data set
-    names, parts = short_names([run.draft.folder for run in runs]), {}
+    names, parts = short_names([run.staging.folder for run in runs]), {}
     for name, run, dataset, splits in zip(names, runs, datasets, shares, strict=True):
-        whole = feature_table(run, dataset, runs[0].features)
-        tables = [dataset.with_splits(whole, fold) for fold in splits]
+        whole = stored.table(run, dataset, runs[0].features)
+        tables = [with_splits(dataset, whole, fold) for fold in splits]
         values = np.array([(getattr(row, by) or "(none)") if by else "" for row in dataset.rows])
-        baselines = free_baselines(Study.of(run), dataset.rows)
+        baselines = free_baselines(run, dataset.rows)
         for value in sorted(set(values.tolist())):
-            own = [replace(t, labels=np.where(values == value, t.labels, NO_LABEL)) for t in tables]
+            restricted = [
+                replace(t, labels=np.where(values == value, t.labels, NO_LABEL)) for t in tables
+            ]
             title = f"{name} {value}".strip() if len(runs) > 1 else value
-            parts[title] = _Part(dataset, own, baselines)
+            parts[title] = _Part(dataset, restricted, baselines)
     if len(parts) < 2:
         raise HalluscopeError(f"All rows have the same {by}, so there is nothing to transfer to.")
     return parts

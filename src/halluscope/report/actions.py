@@ -1,5 +1,9 @@
 """What a guard's actions gained, and what they cost."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from halluscope.evaluation.metrics import ActionsResult
 from halluscope.report.tables import Json, Table, percentage
 
 ACTIONS = ("steer", "retry", "rewrite", "retrieve", "escalate")
@@ -20,8 +24,8 @@ def policy_text(policy: Json) -> str:
     return ", then ".join(steps or ["pass every row"])
 
 
-def points(estimate: Json) -> str:
-    """A difference of two shares, in percentage points."""
+def points(estimate: Mapping[str, Any]) -> str:
+    """Return a difference of two shares, in percentage points."""
     if estimate["value"] is None:
         return "n/a"
     if estimate["low"] is None:
@@ -29,8 +33,8 @@ def points(estimate: Json) -> str:
     return "{:+.1f} [{:.1f}, {:.1f}]".format(*(100 * estimate[k] for k in ("value", "low", "high")))
 
 
-def policy_table(actions: Json) -> Table:
-    """The policy, and each action alone under its gate."""
+def policy_table(actions: ActionsResult) -> Table:
+    """Return the policy, and each action alone under its gate."""
     table = _arm_table(f"Accuracy and cost (test split, n = {actions['n']:,})", actions)
     table.add("never acting", *_cells(actions["never"])[:3], "")
     if actions["policy"]["rules"]:
@@ -40,8 +44,8 @@ def policy_table(actions: Json) -> Table:
     return table
 
 
-def action_tables(actions: Json) -> list[Table]:
-    """Each action beside its controls, which spend it on other rows."""
+def action_tables(actions: ActionsResult) -> list[Table]:
+    """Return each action beside its controls, which spend it on other rows."""
     tables = []
     for name, tried in actions["tried"].items():
         table = _arm_table(f"{name.capitalize()}, by the questions that it is spent on", actions)
@@ -58,7 +62,7 @@ def action_tables(actions: Json) -> list[Table]:
     return tables
 
 
-def _arm_table(title: str, actions: Json) -> Table:
+def _arm_table(title: str, actions: ActionsResult) -> Table:
     caption = "Cost is in tokens, against never acting. Gains are in points of accuracy."
     if "escalate" in actions["tried"]:
         caption += f" A token of the stronger model counts as {actions['price']:g}."

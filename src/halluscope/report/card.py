@@ -2,19 +2,21 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import yaml
 
+from halluscope.evaluation.metrics import Metrics
 from halluscope.evaluation.summary import AT_THRESHOLD
 from halluscope.features.names import is_per_token
-from halluscope.probes.parts import HEAD
+from halluscope.migrations.metrics import steering_of_arms, upgrade_metrics
+from halluscope.probes.heads.custom import HEAD
 from halluscope.probes.probe import Probe
-from halluscope.report import actions, categories, guard, tables
+from halluscope.report import categories, guard, tables
 from halluscope.report.tables import Json, Table
-from halluscope.report.verdict import verdict_text
+from halluscope.report.verdict import Report
 
 JUDGED = ("auroc", "advantage", "baselines", "best_baseline", "counts", "conclusion", "verdict")
 KEPT_SCORES = (
@@ -31,7 +33,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MARKUP = re.compile(r"[\\`*_<>\[\]|&~#$]")
 
 
-def stored_scores(metrics: Json, of_guard: bool, data: str | None) -> dict[str, Any]:
+def stored_scores(metrics: Mapping[str, Any], of_guard: bool, data: str | None) -> dict[str, Any]:
     """Return the part of a result that a checkpoint carries: its own test, and no row's text.
 
     `data` names a public data set. Without one, the categories are numbered instead of named.
@@ -61,42 +63,32 @@ def _numbered(result: Json, names: dict[str, str]) -> dict[str, Any]:
         names.setdefault(category, f"category {len(names) + 1}")
     return {
         **result,
-        "categories": {names[category]: own for category, own in result["categories"].items()},
+        "categories": {
+            names[category]: figures for category, figures in result["categories"].items()
+        },
         "averaged": [names[category] for category in result["averaged"]],
     }
 
 
-def result_of(about: Json) -> Json | None:
-    """A checkpoint's scores in the shape of metrics.json, as verdicts and tables take them."""
+def result_of(about: Json) -> Metrics | None:
+    """Return a checkpoint's scores in the shape of metrics.json, for verdicts and tables."""
     if not (scores := about["scores"]):
         return None
     result = {**scores, "promise": about["promise"]}
     if arms := scores.get("arms"):
         policy = about["policy"]
-        steering = scores.get("steering") or _earlier_steering(arms, policy)
+        steering = scores.get("steering") or steering_of_arms(arms, policy)
         result["steering"] = {"arms": arms, "policy": policy, **steering}
     elif about["policy"] and "actions" not in scores:
         result["carried"] = {"policy": about["policy"]}
-    if not guard.has_own_threshold(result):
-        result = {key: result[key] for key in result if key not in AT_THRESHOLD}
-        result["threshold"] = None
-    return result
+    if not guard.has_own_threshold(upgraded := upgrade_metrics(result)):
+        upgraded = {key: upgraded[key] for key in upgraded if key not in AT_THRESHOLD}
+        upgraded["threshold"] = None
+    return upgraded
 
 
-def _earlier_steering(arms: Json, policy: Json) -> dict[str, Any]:
-    """An older guard stores its arms' ratios alone. Those that steered no row changed none."""
-    names = ("steering_alone", *guard.CONTROLS)
-    cuts = (arms[name]["wrong_reduction"] for name in names)
-    if any(cut["value"] or cut["low"] or cut["high"] for cut in cuts):
-        return {"steering_alone": policy}
-    idle = {
-        name: arm | {"paths": {"pass": arm["n"]}} for name, arm in arms.items() if name in names
-    }
-    return {"steering_alone": {**policy, "steer_above": 1.0}, "arms": {**arms, **idle}}
-
-
-def _only(found: Json, keys: Sequence[str]) -> dict[str, Any]:
-    return {key: found[key] for key in keys if key in found}
+def _only(stored: Json, keys: Sequence[str]) -> dict[str, Any]:
+    return {key: stored[key] for key in keys if key in stored}
 
 
 def describe(probe: Probe) -> dict[str, Any]:
@@ -111,7 +103,7 @@ def describe(probe: Probe) -> dict[str, Any]:
         "feature": probe.feature,
         "features": probe.features,
         "prompt_only": probe.prompt_only,
-        "hidden_widths": list(probe.bank.shape.widths),
+        "hidden_widths": list(probe.bank.head.shape.widths),
         "custom": probe.parts.to_list([probe.feature]),
         "calibrated": probe.hparams["calibrate"],
         "threshold": probe.threshold,
@@ -129,7 +121,7 @@ def card_facts(about: Json) -> dict[str, str | None]:
     reads = "each token of the answer" if is_per_token(about["feature"]) else reads
     widths = ", ".join(map(str, about["hidden_widths"]))
     head = f"hidden widths {widths}" if widths else "linear"
-    head = "custom" if any(own["kind"] == HEAD for own in about["custom"]) else head
+    head = "custom" if any(part["kind"] == HEAD for part in about["custom"]) else head
     facts = {
         "Kind": f"A {about['kind']} that reads {reads}",
         "Model": about["model"] and f"{about['model']} in {about['precision']}",
@@ -140,7 +132,7 @@ def card_facts(about: Json) -> dict[str, str | None]:
         "Decoding": decoding and ", ".join(f"{key} {value}" for key, value in decoding.items()),
         "Feature": about["feature"],
         "Head": head + (", calibrated" if about["calibrated"] else ", not calibrated"),
-        "Needs": ", ".join(f"the {own['kind']} {own['class_path']}" for own in about["custom"]),
+        "Needs": ", ".join(f"the {part['kind']} {part['class_path']}" for part in about["custom"]),
         "Threshold": f"{about['threshold']:.3f}",
         "Policy": about["policy"] and guard.policy_text(about["policy"]),
         "Data": scores and scores.get("data"),
@@ -152,7 +144,7 @@ def card_facts(about: Json) -> dict[str, str | None]:
 
 def card_verdicts(about: Json) -> dict[str, list[str]]:
     if result := result_of(about):
-        return verdict_text(result)
+        return Report.of(result).sentences()
     promise = [about["promise"]["statement"]] if about["promise"] else []
     return {"It has not been tested.": ["Run `halluscope test` on its run.", *promise]}
 
@@ -160,17 +152,16 @@ def card_verdicts(about: Json) -> dict[str, list[str]]:
 def card_tables(about: Json) -> list[Table]:
     if not (result := result_of(about)):
         return []
-    found = [guard.effect_table(result)] if "steering" in result else []
-    found += [actions.policy_table(result["actions"])] if "actions" in result else []
-    own = {**result, "cross_validated": None}
-    found += [tables.baseline_table(result), tables.metric_table(own)]
+    unfolded = result.copy()
+    unfolded.pop("cross_validated", None)
+    shown = [*Report.of(result).tables, tables.metric_table(unfolded)]
     # An F1 depends on the threshold.
-    found += categories.category_tables(own, with_f1=result["threshold"] is not None)
-    return tables.filled(*found)
+    shown += categories.category_tables(unfolded, with_f1=result["threshold"] is not None)
+    return tables.filled(*shown)
 
 
 def model_card(about: Json, source: str) -> str:
-    """A README.md for the hub. `source` is what `halluscope.load` is to be given."""
+    """Return a README.md for the hub. `source` is what `halluscope.load` is to be given."""
     header = {"library_name": "halluscope", "tags": ["hallucination-detection", about["kind"]]}
     if _HUB_ID.fullmatch(about["model"] or ""):
         header |= {"base_model": about["model"], "base_model_relation": "adapter"}

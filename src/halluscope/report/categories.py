@@ -1,17 +1,18 @@
 """The tables of figures within each category, and of a token-level probe's spans and sentences."""
 
+from halluscope.evaluation.metrics import Metrics
 from halluscope.evaluation.verdict import baseline_title
 from halluscope.report.tables import Json, Table, evaluations, leading
 
 AVERAGE = "average"
 
 
-def category_tables(metrics: Json, with_f1: bool = True) -> list[Table]:
+def category_tables(metrics: Metrics, with_f1: bool = True) -> list[Table]:
     tables = []
     scope, result = leading(metrics, "by_category")
-    if result and (found := result["by_category"])["average"]:
+    if result and (within := result["by_category"])["average"]:
         makers = (_aurocs, _f1s, _averages) if with_f1 else (_aurocs,)
-        tables += [make(found, scope.lower()) for make in makers]
+        tables += [make(within, scope.lower()) for make in makers]
     scope, result = leading(metrics, "spans")
     if result and result["spans"]["average"]:
         tables.append(_spans(result["spans"], scope.lower()))
@@ -20,7 +21,7 @@ def category_tables(metrics: Json, with_f1: bool = True) -> list[Table]:
     return tables
 
 
-def breakdown_tables(metrics: Json) -> list[Table]:
+def breakdown_tables(metrics: Metrics) -> list[Table]:
     title, result = leading(metrics, "breakdowns")
     tables = []
     for name, parts in result.get("breakdowns", {}).items():
@@ -34,38 +35,39 @@ def breakdown_tables(metrics: Json) -> list[Table]:
     return tables
 
 
-def _parts(found: Json) -> list[tuple[str, Json]]:
-    parts = [(name, found["categories"][name]) for name in found["averaged"]]
-    return [*parts, (AVERAGE, found["average"])] if len(parts) > 1 else parts
+def _parts(within: Json) -> list[tuple[str, Json]]:
+    parts = [(name, within["categories"][name]) for name in within["averaged"]]
+    return [*parts, (AVERAGE, within["average"])] if len(parts) > 1 else parts
 
 
-def _aurocs(found: Json, scope: str) -> Table:
-    best = found["best_baseline"]
+def _aurocs(within: Json, scope: str) -> Table:
+    best = within["best_baseline"]
     beside = [baseline_title(best), "Lead", "Lead over its best baseline"] if best else []
     table = Table(f"AUROC within each category ({scope})", ["", "Rows", "Probe", *beside])
-    for name, part in _parts(found):
+    for name, part in _parts(within):
         cells = [f"{part['auroc']['n']:,}", part["auroc"]]
         if best:
-            own = part.get("own_best_baseline")
+            its_best = part.get("own_best_baseline")
             cells += [
                 part["baselines"][best]["auroc"],
                 table.text(part["advantage"], "+"),
-                table.text(part["own_advantage"], "+") + (f" {baseline_title(own)}" if own else ""),
+                table.text(part["own_advantage"], "+")
+                + (f" {baseline_title(its_best)}" if its_best else ""),
             ]
         table.add(name, *cells)
     notes = ["The baseline shown is the best on average. The last column takes each category's."]
     notes = notes if best else []
-    if left_out := len(found["categories"]) - len(found["averaged"]):
+    if left_out := len(within["categories"]) - len(within["averaged"]):
         notes.append(f"Categories left out, with too few groups of a class: {left_out}.")
     table.caption = " ".join(notes)
     return table
 
 
-def _f1s(found: Json, scope: str) -> Table:
+def _f1s(within: Json, scope: str) -> Table:
     header = ["", "Hallucinated", "Probe", "Best baseline", "Flagging everything"]
     caption = "The probe has one threshold. A baseline has one for each category, from other rows."
     table = Table(f"F1 within each category ({scope})", header, caption)
-    for name, part in _parts(found):
+    for name, part in _parts(within):
         others = [baseline["f1"] for baseline in part["baselines"].values()]
         best = max(others, key=lambda f1: f1["value"] or 0, default=None)
         share = f"{part['hallucinated']:.0%}"
@@ -73,10 +75,10 @@ def _f1s(found: Json, scope: str) -> Table:
     return table
 
 
-def _averages(found: Json, scope: str) -> Table:
+def _averages(within: Json, scope: str) -> Table:
     table, mean = (
         Table(f"Averaged over categories ({scope})", ["", "AUROC", "F1"]),
-        found["average"],
+        within["average"],
     )
     table.add("probe", mean["auroc"], mean["f1"])
     ranked = sorted(mean["baselines"].items(), key=lambda item: -(item[1]["auroc"]["value"] or 0))
@@ -94,13 +96,13 @@ def _sentences(results: Json) -> Table:
     return table
 
 
-def _spans(found: Json, scope: str) -> Table:
-    names = list(found["average"]["baselines"])
+def _spans(spans: Json, scope: str) -> Table:
+    names = list(spans["average"]["baselines"])
     header = ["", "Precision", "Recall", "F1", *(f"F1, {baseline_title(name)}" for name in names)]
     table = Table(f"Marked characters against labelled spans ({scope})", header)
-    parts = _parts(found)
+    parts = _parts(spans)
     for name, part in parts:
         others = (part["baselines"][other]["f1"] for other in names)
-        title = name if len(found["categories"]) > 1 else "all rows"
+        title = name if len(spans["categories"]) > 1 else "all rows"
         table.add(title, part["precision"], part["recall"], part["f1"], *others)
     return table

@@ -1,17 +1,17 @@
 """Pieces of HTML from plain data, for the pages and for notebooks. Every text is escaped."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from halluscope.data.record import Example
-from halluscope.live.events import Reply, Score
+from halluscope.evaluation.metrics import Metrics
 from halluscope.report import answer, studies, tables, verdict
 from halluscope.report.marked import BANDS, MarkedAnswer, Scored, colour_of
 from halluscope.report.plots.curves import roc_plot
 from halluscope.report.plots.figures import inline_svg
-from halluscope.report.tables import Json
 
 LISTED_SCORES = 10
 
@@ -25,19 +25,20 @@ ENVIRONMENT = Environment(
 ENVIRONMENT.globals |= {
     "ACTIONS": answer.ACTIONS,
     "BANDS": BANDS,
-    "advice": verdict.advice,
     "colour_of": colour_of,
     "cost_text": answer.cost_text,
     "is_unreliable": answer.is_unreliable,
     "meaning_of": answer.meaning_of,
     "risk_sentence": answer.risk_sentence,
     "step_sentence": answer.step_sentence,
-    "verdicts": verdict.verdicts,
+    "Report": verdict.Report,
 }
 
 
-def result_html(metrics: Json, scored: Scored | None = None) -> str:
-    """The verdict, the probe beside its baselines, every candidate feature, and the ROC curve."""
+def result_html(metrics: Metrics, scored: Scored | None = None) -> str:
+    """Return the verdict, the probe beside its baselines, every candidate feature, and the ROC
+    curve.
+    """
     shown = tables.filled(tables.baseline_table(metrics), studies.candidate_table(metrics))
     parts = [_part("verdict", metrics), _part("tables", shown)]
     if scored and scored.has_both_classes:
@@ -46,14 +47,14 @@ def result_html(metrics: Json, scored: Scored | None = None) -> str:
     return _styled(*parts)
 
 
-def reply_html(reply: Reply, threshold: float | None = None) -> str:
+def reply_html(reply: Any, threshold: float | None = None) -> str:
     return _styled(_part("reply", reply, MarkedAnswer.of_reply(reply), threshold))
 
 
 def scores_html(
-    rows: Sequence[Example], scores: Sequence[Score], threshold: float | None = None
+    rows: Sequence[Example], scores: Sequence[Any], threshold: float | None = None
 ) -> str:
-    """The first few, and how many more there are."""
+    """Render the first few scores, and say how many more there are."""
     parts = [
         _part("scored", MarkedAnswer.of_score(score, row), threshold, score.warnings)
         for row, score in zip(rows[:LISTED_SCORES], scores, strict=False)
@@ -68,6 +69,9 @@ def _part(macro: str, *arguments: object) -> Markup:
 
 
 def _styled(*parts: Markup) -> str:
-    """The style applies within its own class alone, and takes its ink from the page around it."""
+    """Wrap parts in their style.
+
+    The style applies within its own class alone, and takes its ink from the page around it.
+    """
     style = ENVIRONMENT.get_template("parts.css").render()
     return f'<div class="halluscope"><style>{style}</style>{"".join(parts)}</div>'

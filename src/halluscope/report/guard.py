@@ -1,11 +1,9 @@
 """What a guard does, and what its evaluation and a comparison of two files show."""
 
-from typing import Any
-
+from halluscope.evaluation.metrics import Metrics, SteeringResult
 from halluscope.report import actions
 from halluscope.report.tables import Json, Table, filled, percentage
 
-CONTROLS = ("random_direction", "refusing_instead")
 BY_CHANCE = "By chance: what withholding as many answers at random would cut."
 ARM_TITLES = {"policy": "the guard"}
 RATIO_TITLES = {
@@ -25,14 +23,17 @@ def acts(policy: Json) -> bool:
     return bool(policy.get("rules")) or steers(policy) or policy["refuse_above"] < 1
 
 
-def guard_acts(metrics: Json) -> bool:
+def guard_acts(metrics: Metrics) -> bool:
     """Whether the checkpoint to use is the run's guard. One that passes every row adds nothing."""
-    found = metrics.get("steering") or metrics.get("actions") or metrics.get("carried")
-    return found is not None and acts(found["policy"])
+    result = metrics.get("steering") or metrics.get("actions") or metrics.get("carried")
+    return result is not None and acts(result["policy"])
 
 
-def has_own_threshold(metrics: Json) -> bool:
-    """Older results of a guard were counted at its probe's threshold, where it does not act."""
+def has_own_threshold(metrics: Metrics) -> bool:
+    """Whether the figures were counted at the guard's threshold.
+
+    Older results of a guard were counted at its probe's threshold, where it does not act.
+    """
     if metrics.get("threshold") is None:
         return False
     if not (steering := metrics.get("steering")) or not acts(policy := steering["policy"]):
@@ -61,8 +62,11 @@ def arm_title(name: str) -> str:
     return ARM_TITLES.get(name, name.replace("_", " "))
 
 
-def measured_arms(steering: Json) -> dict[str, Json]:
-    """An arm that treated no row only repeats the untouched one, and is no measured tie."""
+def measured_arms(steering: SteeringResult) -> dict[str, Json]:
+    """Return the arms that treated some row.
+
+    An arm that treated no row only repeats the untouched one, and is no measured tie.
+    """
     return {
         name: arm
         for name, arm in steering["arms"].items()
@@ -70,36 +74,8 @@ def measured_arms(steering: Json) -> dict[str, Json]:
     }
 
 
-def against_chance(arm: Json, counts: Json) -> tuple[Json, float, Json]:
-    """The wrong answers cut, what withholding as many answers at random cuts, and the lead."""
-    cut, kept = arm["wrong_reduction"], arm["correct_retained"]
-    if "wrong_reduction_by_chance" in arm:
-        return cut, arm["wrong_reduction_by_chance"]["value"], arm["wrong_reduction_over_chance"]
-    # Chance cuts the same share of both classes, so the lead has the sign of cut minus lost.
-    lost = {"value": 1 - kept["value"], "low": 1 - kept["high"], "high": 1 - kept["low"]}
-    wrong = counts["hallucinated"] / (counts["hallucinated"] + counts["correct"])
-    return cut, max(wrong * cut["value"] + (1 - wrong) * lost["value"], 0), _unpaired(cut, lost)
-
-
-def steering_minus(steering: Json, control: str) -> Json:
-    if "steering_minus" in steering:
-        return steering["steering_minus"][control]
-    ours, theirs = (steering["arms"][name] for name in ("steering_alone", control))
-    return {key: _unpaired(ours[key], theirs[key]) for key in RATIO_TITLES}
-
-
-def _unpaired(ours: Json, theirs: Json) -> dict[str, Any]:
-    """Older results lack the paired difference. This one excludes zero only if no bounds meet."""
-    ends = {"value": "value", "low": "high", "high": "low"}
-    found = {
-        key: None if None in (ours[key], theirs[other]) else ours[key] - theirs[other]
-        for key, other in ends.items()
-    }
-    return found | {"n": ours["n"]}
-
-
-def effect_table(metrics: Json) -> Table:
-    """Each arm's gain beside the control that needs no probe."""
+def effect_table(metrics: Metrics) -> Table:
+    """Return each arm's gain beside the control that needs no probe."""
     arms = measured_arms(metrics["steering"])
     size = f"test split, n = {arms.pop('untouched')['n']:,}"
     header = ["", "Wrong answers cut", "By chance", "Correct answers kept"]
@@ -107,13 +83,13 @@ def effect_table(metrics: Json) -> Table:
     for name, arm in arms.items():
         cut, kept = arm["wrong_reduction"], arm["correct_retained"]
         is_known = None not in (cut["low"], kept["low"])
-        chance = f"{against_chance(arm, metrics['counts'])[1]:.1%}" if is_known else "n/a"
+        chance = f"{arm['wrong_reduction_by_chance']['value']:.1%}" if is_known else "n/a"
         table.add(arm_title(name), percentage(cut), chance, percentage(kept))
     return table
 
 
-def arm_tables(steering: Json) -> list[Table]:
-    """What became of the rows in each arm, the tests of its changes, and its time."""
+def arm_tables(steering: SteeringResult) -> list[Table]:
+    """Return what became of the rows in each arm, the tests of its changes, and its time."""
     header = ["", *OUTCOME_TITLES, "Steered", "Refused", "Coherent"]
     counts = Table("What became of the questions", header)
     changes = Table("Paired tests", ["", "Relative error reduction", "p, wrong", "p, correct"])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import regex
@@ -12,10 +13,8 @@ import regex
 from halluscope.data.images import load_image
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
-from halluscope.evaluation.spans import characters
+from halluscope.evaluation.spans import Marks, ScoredSpan, characters
 from halluscope.features.offsets import moved_spans
-from halluscope.live.events import Reply, Score, ScoredSpan
-from halluscope.live.marks import Marks
 from halluscope.report.thresholds import Outcomes
 
 # Blue to orange, which colour-blind readers can tell apart. Each takes risks up to its bound.
@@ -31,7 +30,9 @@ KINDS = {
 
 
 def colour_of(risk: float) -> str:
-    """By the risk as it is printed, so that a figure and its colour agree with the legend."""
+    """Return a risk's colour, by the risk as it is printed, so that a figure and its colour agree
+    with the legend.
+    """
     return next(colour for bound, colour in BANDS.items() if round(risk, 2) <= bound)
 
 
@@ -61,19 +62,19 @@ class MarkedAnswer:
     """None unless the probe is token-level. Only such a probe is calibrated on sentences."""
 
     @classmethod
-    def of_score(cls, score: Score, row: Example) -> "MarkedAnswer":
+    def of_score(cls, score: Any, row: Example) -> "MarkedAnswer":
         if row.given_response:
             labelled = row.spans and moved_spans(row.spans, row.response or "", row.given_response)
             row = replace(row, response=row.given_response, spans=labelled)
         return cls(row, score.risk, score.sentences or (), score.spans)
 
     @classmethod
-    def of_reply(cls, reply: Reply) -> "MarkedAnswer":
+    def of_reply(cls, reply: Any) -> "MarkedAnswer":
         sentences, start = [], 0
         for sentence in reply.sentences:
-            if (found := reply.response.find(sentence.text, start)) >= 0:
-                start = found + len(sentence.text)
-                sentences.append(ScoredSpan(start=found, end=start, risk=sentence.risk))
+            if (place := reply.response.find(sentence.text, start)) >= 0:
+                start = place + len(sentence.text)
+                sentences.append(ScoredSpan(start=place, end=start, risk=sentence.risk))
         answered = Example(id="", question="", response=reply.response)
         return cls(answered, reply.risk, sentences, reply.spans)
 
@@ -88,7 +89,7 @@ class MarkedAnswer:
 
         # Marks change only between graphemes, or a vowel sign would be torn from its consonant.
         runs = groupby(regex.finditer(r"\X", self.row.response or ""), key=state)
-        return [("".join(grapheme[0] for grapheme in run), *found) for found, run in runs]
+        return [("".join(grapheme[0] for grapheme in run), *marks) for marks, run in runs]
 
     @property
     def thumbnail(self) -> str | None:
@@ -112,12 +113,12 @@ class Listing:
 
 
 def listings(scored: Scored, threshold: float) -> list[Listing]:
-    """The most confident mistakes.
+    """Return the most confident mistakes.
 
     A token-level probe's answers are instead spread evenly over their risks, and include some that
     were caught, so that its marks show neither their best case nor their worst.
     """
-    falling, found = np.argsort(-scored.risks, kind="stable").tolist(), []
+    falling, lists = np.argsort(-scored.risks, kind="stable").tolist(), []
     for (is_wrong, is_flagged), title in KINDS.items():
         kind = (scored.labels == is_wrong) & ((scored.risks > threshold) == is_flagged)
         places = [place for place in falling if kind[place]]
@@ -128,8 +129,8 @@ def listings(scored: Scored, threshold: float) -> list[Listing]:
             chosen = (places if is_flagged else places[::-1])[:count]
         else:
             continue
-        found += [Listing(title, len(places), [_marked(scored, place) for place in chosen])]
-    return [listing for listing in found if listing.total]
+        lists += [Listing(title, len(places), [_marked(scored, place) for place in chosen])]
+    return [listing for listing in lists if listing.total]
 
 
 def _marked(scored: Scored, place: int) -> MarkedAnswer:

@@ -7,13 +7,15 @@ from hashlib import sha256
 
 from markupsafe import Markup
 
+from halluscope.evaluation.metrics import Metrics
 from halluscope.report import actions, categories, guard, studies, tables
 from halluscope.report.fragments import ENVIRONMENT
 from halluscope.report.marked import Scored, listings
 from halluscope.report.plots import curves, results
 from halluscope.report.plots.figures import inline_svg
-from halluscope.report.tables import Json, Table
+from halluscope.report.tables import Table
 from halluscope.report.thresholds import Choices
+from halluscope.report.verdict import Report
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,12 @@ class Section:
     tables: list[Table] = field(default_factory=list)
 
 
-def render_report(metrics: Json, scored: Scored, about: About) -> str:
-    """`scored` has the test split as the recommended checkpoint scores it."""
-    threshold, choices = metrics["threshold"], None
+def render_report(metrics: Metrics, scored: Scored, about: About) -> str:
+    """Render a run's report.
+
+    `scored` has the test split as the recommended checkpoint scores it.
+    """
+    threshold, choices = metrics["threshold"] or 0.0, None
     if scored.splits:
         choices = Choices.of(*scored.splits, None if guard.guard_acts(metrics) else threshold)
     script = ENVIRONMENT.get_template("thresholds.js").render()
@@ -59,8 +64,8 @@ def render_report(metrics: Json, scored: Scored, about: About) -> str:
     )
 
 
-def render_comparison(runs: Mapping[str, Json]) -> str:
-    """The page for several runs' metrics, by name."""
+def render_comparison(runs: Mapping[str, Metrics]) -> str:
+    """Return the page for several runs' metrics, by name."""
     summaries = {name: studies.run_summary(metrics) for name, metrics in runs.items()}
     return ENVIRONMENT.get_template("runs.html").render(
         title=f"Runs side by side: {', '.join(runs)}",
@@ -70,11 +75,7 @@ def render_comparison(runs: Mapping[str, Json]) -> str:
             name: {
                 "metrics": metrics,
                 "facts": tables.facts(metrics),
-                "tables": tables.filled(
-                    guard.effect_table(metrics) if "steering" in metrics else None,
-                    actions.policy_table(metrics["actions"]) if "actions" in metrics else None,
-                    tables.baseline_table(metrics),
-                ),
+                "tables": Report.of(metrics).tables,
                 "remarks": tables.remarks(metrics),
             }
             for name, metrics in runs.items()
@@ -83,10 +84,10 @@ def render_comparison(runs: Mapping[str, Json]) -> str:
 
 
 def _filled(*sections: Section | None) -> list[Section]:
-    return [found for found in sections if found and (found.plots or found.tables)]
+    return [section for section in sections if section and (section.plots or section.tables)]
 
 
-def _guard(metrics: Json) -> Section | None:
+def _guard(metrics: Metrics) -> Section | None:
     if not (steering := metrics.get("steering")):
         return None
     introduction = (
@@ -98,18 +99,18 @@ def _guard(metrics: Json) -> Section | None:
     return Section("The guard", introduction, [plot], shown)
 
 
-def _actions(metrics: Json) -> Section | None:
-    if not (found := metrics.get("actions")) or not found["tried"]:
+def _actions(metrics: Metrics) -> Section | None:
+    if not (result := metrics.get("actions")) or not result["tried"]:
         return None
     introduction = (
         "Each line spends one action on more and more of the questions, from none to all. An "
         "action's gate picks those where it is most likely to help. It pays for what it reads, so "
         "its line can end to the right of always acting. Upper left is better."
     )
-    if found["budget"] is not None:
-        introduction += f" The guard was tuned to act on at most {found['budget']:.0%}."
-    plot = inline_svg(results.cost_plot(found), "Accuracy against cost")
-    shown = [actions.policy_table(found), *actions.action_tables(found)]
+    if result["budget"] is not None:
+        introduction += f" The guard was tuned to act on at most {result['budget']:.0%}."
+    plot = inline_svg(results.cost_plot(result), "Accuracy against cost")
+    shown = [actions.policy_table(result), *actions.action_tables(result)]
     return Section("Accuracy against cost", introduction, [plot], shown)
 
 
@@ -132,7 +133,7 @@ def _curves(scored: Scored, threshold: float) -> Section | None:
     return Section("Ranking and calibration", introduction, plots)
 
 
-def _details(metrics: Json) -> list[Section]:
+def _details(metrics: Metrics) -> list[Section]:
     candidates = tables.leading(metrics, "candidates")[1].get("candidates", {})
     is_layered = len(candidates) > 1 and studies.layer_curves(candidates)
     return [

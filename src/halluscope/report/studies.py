@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from halluscope.evaluation.metrics import Metrics
 from halluscope.evaluation.verdict import baseline_title
 from halluscope.report.tables import Json, Table, evaluations, filled, leading
 
@@ -13,8 +14,10 @@ CHOSEN = "* chosen on validation data."
 ABBREVIATIONS = {"vision_mean": "VF", "image_last": "VT", "prompt_last": "QT"}
 
 
-def run_summary(metrics: Json) -> dict[str, Any]:
-    """The probe, its best baseline, and each pooling at the layer that validation data picks."""
+def run_summary(metrics: Metrics) -> dict[str, Any]:
+    """Return the probe, its best baseline, and each pooling at the layer that validation data
+    picks.
+    """
     scope, result = leading(metrics, "auroc")
     by_pooling: dict[str, list[tuple[float, str]]] = {}
     for name, candidate in result.get("candidates", {}).items():
@@ -42,7 +45,9 @@ def runs_table(runs: Json) -> Table:
     for title, run in runs.items():
         figures = run["figures"]
         table.add(title, *(figures.get(name, {}).get("auroc") for name in names))
-        meanings = "; ".join(f"{name} is {_wrappable(own['of'])}" for name, own in figures.items())
+        meanings = "; ".join(
+            f"{name} is {_wrappable(figure['of'])}" for name, figure in figures.items()
+        )
         table.notes.append(
             f"{title}: {run['model'] or 'imported features'}, {run['scope']}, "
             f"n = {figures['probe']['auroc']['n']:,}. Here {meanings}."
@@ -51,7 +56,7 @@ def runs_table(runs: Json) -> Table:
 
 
 def layer_curves(candidates: Json) -> dict[str, dict[int, str]]:
-    """The names of single-layer features, by pooling and then by rising layer."""
+    """Return the names of single-layer features, by pooling and then by rising layer."""
     curves: dict[str, dict[int, str]] = {}
     for name, candidate in candidates.items():
         if candidate["layer"] is not None:
@@ -59,8 +64,8 @@ def layer_curves(candidates: Json) -> dict[str, dict[int, str]]:
     return {pooling: dict(sorted(curve.items())) for pooling, curve in curves.items()}
 
 
-def layer_tables(metrics: Json) -> list[Table]:
-    """Every candidate: a grid of layer by pooling, then the features that have no one layer."""
+def layer_tables(metrics: Metrics) -> list[Table]:
+    """Return every candidate: a grid of layer by pooling, then features without one layer."""
     title, result = leading(metrics, "candidates")
     if not result:
         return []
@@ -82,7 +87,7 @@ def layer_tables(metrics: Json) -> list[Table]:
     return tables
 
 
-def candidate_table(metrics: Json) -> Table:
+def candidate_table(metrics: Metrics) -> Table:
     # Ranked on validation data, so that the table does not invite choosing on the test split.
     results = evaluations(metrics, "candidates")
     columns = [result["candidates"] for result in results.values()]
@@ -102,7 +107,10 @@ def candidate_table(metrics: Json) -> Table:
 
 
 def matrix_cells(matrix: Json) -> list[list[Json | None]]:
-    """Rows are what a probe was trained on, and columns what it was tested on."""
+    """Return the matrix as a grid.
+
+    Rows are what a probe was trained on, and columns what it was tested on.
+    """
     names = matrix["names"]
     return [[matrix["auroc"].get(row, {}).get(column) for column in names] for row in names]
 
@@ -114,22 +122,27 @@ def matrix_table(matrix: Json) -> Table:
         table.add(name, *row)
     sizes = [sorted({cell["n"] for cell in column if cell}) for column in zip(*cells, strict=True)]
     best = [matrix["baselines"][name] or {} for name in names]
-    table.add("best baseline", *(found.get("auroc") for found in best))
-    table.add("", *(baseline_title(found.get("name", "")) for found in best))
+    table.add("best baseline", *(baseline.get("auroc") for baseline in best))
+    table.add("", *(baseline_title(baseline.get("name", "")) for baseline in best))
     table.add("rows tested", *(" or ".join(f"{n:,}" for n in size) for size in sizes))
     return table
 
 
 def _wrappable(feature: str) -> str:
-    """A long join gets spaces, so that it wraps between its parts."""
+    """Return a feature's name for a table.
+
+    A long join gets spaces, so that it wraps between its parts.
+    """
     return feature.replace("+", " + ") if len(feature) > LONG_NAME else feature
 
 
-def _mark(metrics: Json, feature: str) -> str:
+def _mark(metrics: Metrics, feature: str) -> str:
     return " *" if feature == metrics.get("feature") else ""
 
 
-def _choices(metrics: Json) -> str:
-    chosen = Counter((metrics.get("cross_validated") or {}).get("features", []))
+def _choices(metrics: Metrics) -> str:
+    chosen = Counter(
+        folded.get("features", []) if (folded := metrics.get("cross_validated")) else []
+    )
     listed = ", ".join(f"{name} ({count})" for name, count in chosen.most_common())
     return f"{CHOSEN} The folds chose {listed}." if chosen else CHOSEN

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
+from halluscope.evaluation.metrics import Evaluation, Metrics
 from halluscope.evaluation.verdict import baseline_title
 
 Json = Mapping[str, Any]
@@ -32,7 +33,10 @@ class Table:
         self.rows.append([self.text(cell) for cell in cells])
 
     def text(self, cell: str | Json | None, sign: str = "") -> str:
-        """An estimate reads `0.885 [.850, .920]`; what it lacks is explained in a footnote."""
+        """Format a cell.
+
+        An estimate reads `0.885 [.850, .920]`; what it lacks is explained in a footnote.
+        """
         if cell is None or isinstance(cell, str):
             return cell or ""
         value = "n/a" if cell["value"] is None else f"{cell['value']:{sign}.3f}"
@@ -52,12 +56,12 @@ def filled(*tables: Table | None) -> list[Table]:
     return [table for table in tables if table and table.rows]
 
 
-def interval(estimate: Json) -> str:
+def interval(estimate: Mapping[str, Any]) -> str:
     # Without leading zeros, three columns of estimates fit a terminal.
     return f"[{estimate['low']:.3f}, {estimate['high']:.3f}]".replace("0.", ".")
 
 
-def percentage(estimate: Json, digits: int = 1) -> str:
+def percentage(estimate: Mapping[str, Any], digits: int = 1) -> str:
     if estimate["value"] is None:
         return "n/a"
     value = f"{estimate['value']:.{digits}%}"
@@ -67,58 +71,61 @@ def percentage(estimate: Json, digits: int = 1) -> str:
 
 
 def told_apart(risk: float, *thresholds: float) -> list[str]:
-    """A risk and its thresholds, with as many digits as it takes to see on which side it lies."""
+    """Return a risk and its thresholds, with as many digits as it takes to see on which side it
+    lies.
+    """
     others = [threshold for threshold in thresholds if threshold != risk]
     digits = next((n for n in (2, 3, 4) if all(f"{risk:.{n}f}" != f"{o:.{n}f}" for o in others)), 6)
     return [f"{value:.{digits}f}" for value in (risk, *thresholds)]
 
 
-def evaluations(metrics: Json, having: str = "auroc") -> dict[str, Json]:
-    """The evaluations that hold the key `having`, by title, the more precise one first."""
-    found = {}
+def evaluations(metrics: Metrics, having: str = "auroc") -> dict[str, Any]:
+    """Return the evaluations that hold the key `having`, by title, the more precise one first."""
+    titled = {}
     if folded := metrics.get("cross_validated"):
-        found["Cross-validated"] = folded
-    found["Test split"] = metrics
-    return {title: result for title, result in found.items() if result.get(having)}
+        titled["Cross-validated"] = folded
+    titled["Test split"] = metrics
+    return {title: result for title, result in titled.items() if result.get(having)}
 
 
-def leading(metrics: Json, having: str) -> tuple[str, Json]:
-    """The first of `evaluations`, or an empty one."""
-    return next(iter(evaluations(metrics, having).items()), ("", {}))
+def leading(metrics: Metrics, having: str) -> tuple[str, Evaluation]:
+    """Return the first of `evaluations`, or an empty one."""
+    return next(iter(evaluations(metrics, having).items()), ("", cast(Evaluation, {})))
 
 
-def facts(metrics: Json) -> dict[str, str]:
-    """What was trained, and on which rows."""
-    found = {"Model": metrics["model"], **row_facts(metrics), "Feature": metrics["feature"]}
+def facts(metrics: Metrics) -> dict[str, str]:
+    """Return what was trained, and on which rows."""
+    described = {"Model": metrics["model"], **row_facts(metrics), "Feature": metrics["feature"]}
     if folded := metrics.get("cross_validated"):
-        found["Folds"] = str(folded["folds"])
-    return {name: text for name, text in found.items() if text}
+        described["Folds"] = str(folded["folds"])
+    return {name: text for name, text in described.items() if text}
 
 
-def row_facts(metrics: Json) -> dict[str, str]:
+def row_facts(metrics: Metrics) -> dict[str, str]:
     rows = dict(metrics["rows"])
     total = rows.pop("total")
     return {"Rows": f"{total:,} ({_counts(rows)})", "Splits": _counts(metrics["splits"])}
 
 
-def remarks(metrics: Json) -> list[str]:
-    """The notes, without the caveats, which stand before the verdict."""
+def remarks(metrics: Metrics) -> list[str]:
+    """Return the notes, without the caveats, which stand before the verdict."""
     seeds = [
         f"{title}: AUROC over {len(result['seeds']['aurocs'])} training seeds has mean "
         f"{result['seeds']['mean']:.3f} and deviation {result['seeds']['deviation']:.3f}."
         for title, result in evaluations(metrics, "seeds").items()
         if result["seeds"]["mean"] is not None
     ]
+    guard: Any = metrics.get("steering") or metrics.get("actions") or {}
     notes = [note for note in metrics["notes"] if note not in metrics.get("caveats", ())]
     return [
         *seeds,
         *notes,
-        *(metrics.get("steering") or metrics.get("actions") or {}).get("notes", ()),
+        *guard.get("notes", ()),
     ]
 
 
-def result_tables(metrics: Json) -> list[Table]:
-    """The probe beside its baselines, then whatever else the run measured."""
+def result_tables(metrics: Metrics) -> list[Table]:
+    """Return the probe beside its baselines, then whatever else the run measured."""
     return filled(
         baseline_table(metrics),
         metric_table(metrics),
@@ -127,7 +134,7 @@ def result_tables(metrics: Json) -> list[Table]:
     )
 
 
-def baseline_table(metrics: Json) -> Table:
+def baseline_table(metrics: Metrics) -> Table:
     titled = evaluations(metrics)
     results = list(titled.values())
     costs = {name: cost for result in results for name, cost in result.get("costs", {}).items()}
@@ -148,12 +155,12 @@ def baseline_table(metrics: Json) -> Table:
     return table
 
 
-def metric_table(metrics: Json) -> Table:
+def metric_table(metrics: Metrics) -> Table:
     results = evaluations(metrics)
     table = Table("The probe's other metrics", ["", *results])
     if metrics.get("threshold") is not None:
         table.caption = f"Accuracy and recall are at the threshold of {metrics['threshold']:.3f}."
-        if (metrics.get("cross_validated") or {}).get("threshold", True) is None:
+        if (folded := metrics.get("cross_validated")) and folded.get("threshold", True) is None:
             table.caption += " In cross-validation, each fold's probe has a threshold of its own."
     if any(result["best_baseline"] for result in results.values()):
         advantages = [table.text(result["advantage"], "+") for result in results.values()]
@@ -164,7 +171,7 @@ def metric_table(metrics: Json) -> Table:
     return table
 
 
-def _prefixes(metrics: Json, key: str, title: str) -> Table:
+def _prefixes(metrics: Metrics, key: str, title: str) -> Table:
     results = evaluations(metrics, "prefixes")
     beside = ["Confidence alone"] if key == "auroc" else []
     table = Table(f"{title} part-way through the answer", ["Answer read", *results, *beside])
@@ -173,8 +180,8 @@ def _prefixes(metrics: Json, key: str, title: str) -> Table:
             "Confidence: the best of log-probability and entropy, on the first column's rows."
         )
     prefixes = [result["prefixes"] for result in results.values()]
-    for share in sorted({share for found in prefixes for share in found}, key=float):
-        cells = [found.get(share, {}) for found in prefixes]
+    for share in sorted({share for prefix in prefixes for share in prefix}, key=float):
+        cells = [prefix.get(share, {}) for prefix in prefixes]
         best = [cells[0].get("baselines", {}).get(cells[0].get("best_baseline")) for _ in beside]
         table.add(f"{share}%", *(cell.get(key) for cell in cells), *best)
     return table

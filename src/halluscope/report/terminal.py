@@ -9,10 +9,11 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from halluscope.evaluation.metrics import Metrics
 from halluscope.labels.scores import ScoreSummary
-from halluscope.report import actions, card, guard, studies, tables
+from halluscope.report import card, guard, studies
 from halluscope.report.tables import Json, Table
-from halluscope.report.verdict import verdict_text
+from halluscope.report.verdict import Report
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 COLUMN_GAP = 2
@@ -21,15 +22,11 @@ HEADING_WIDTH = 18
 BAR_WIDTH = 50
 
 
-def print_result(metrics: Json, console: Console) -> None:
-    """The verdict, and the one table that it rests on. The rest is in the report."""
-    _print_verdicts(verdict_text(metrics, brief=True), console)
-    table = tables.baseline_table(metrics)
-    if "actions" in metrics:
-        table = actions.policy_table(metrics["actions"])
-    elif "steering" in metrics and (effects := guard.effect_table(metrics)).rows:
-        table = effects
-    print_table(table, console)
+def print_result(metrics: Metrics, console: Console) -> None:
+    """Print the verdict, and the one table that it rests on. The rest is in the report."""
+    report = Report.of(metrics)
+    _print_verdicts(report.sentences(brief=True), console)
+    print_table(report.tables[0], console)
 
 
 def print_checkpoint(about: Json, console: Console) -> None:
@@ -46,23 +43,23 @@ def print_comparison(comparison: Json, console: Console) -> None:
     _print_lines((f"Warning: {text}" for text in comparison["warnings"]), console, "bold")
 
 
-def print_layers(metrics: Json, console: Console) -> None:
-    """Every candidate feature, by layer and pooling."""
-    found = studies.layer_tables(metrics)
-    for table in found:
+def print_layers(metrics: Metrics, console: Console) -> None:
+    """Print every candidate feature, by layer and pooling."""
+    shown = studies.layer_tables(metrics)
+    for table in shown:
         print_table(table, console)
-    if not found:
+    if not shown:
         _print_lines(["This run compared no features, so it has no layer table."], console)
 
 
 def print_matrix(matrix: Json, console: Console) -> None:
-    """A probe trained on each data set, tested on each."""
+    """Print the result of a probe trained on each data set, tested on each."""
     print_table(studies.matrix_table(matrix), console)
     _print_lines(matrix.get("notes", []), console)
 
 
 def print_scores(summary: ScoreSummary, console: Console) -> None:
-    """What `label --inspect` prints."""
+    """Print what `label --inspect` prints."""
     lines = [f"{summary.n:,} answers have a similarity score."]
     if summary.n:
         percentiles = ", ".join(f"{rank}%: {at:.2f}" for rank, at in summary.percentiles.items())
@@ -83,7 +80,10 @@ def print_scores(summary: ScoreSummary, console: Console) -> None:
 
 
 def print_table(table: Table, console: Console) -> None:
-    """Columns that do not fit the console continue below, rather than being cut or wrapped."""
+    """Print a table.
+
+    Columns that do not fit the console continue below, rather than being cut or wrapped.
+    """
     for part, columns in enumerate(_column_sets(table, console.width)):
         console.print()
         _print_lines([table.title + (", continued" if part else "")], console, "bold")
@@ -115,7 +115,7 @@ def _column_sets(table: Table, console_width: int) -> list[list[int]]:
 
 
 def _width(table: Table, column: int) -> int:
-    """A heading may wrap to spare the room, but a figure may not."""
+    """Return a column's width. A heading may wrap to spare the room, but a figure may not."""
     heading = min(cell_len(table.header[column]), HEADING_WIDTH)
     return max(heading, *(cell_len(row[column]) for row in table.rows))
 
@@ -133,7 +133,10 @@ def _print_lines(lines: Iterable[str], console: Console, style: str = "") -> Non
 
 
 def _plain(text: str) -> Text:
-    """Users' text is neither rich markup nor a terminal escape sequence."""
+    """Make text safe to print.
+
+    Users' text is neither rich markup nor a terminal escape sequence.
+    """
     return Text(CONTROL_CHARACTERS.sub(" ", text))
 
 

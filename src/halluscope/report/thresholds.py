@@ -38,7 +38,7 @@ class Choices:
     """None where no threshold meets the tolerance."""
 
     @classmethod
-    def of(cls, chosen_on: Outcomes, tested: Outcomes, own: float | None) -> "Choices":
+    def of(cls, chosen_on: Outcomes, tested: Outcomes, threshold: float | None) -> "Choices":
         evidence = Evidence(chosen_on.risks, chosen_on.outcomes, chosen_on.groups)
         places = {percent: evidence.highest(percent / 100, CONFIDENCE) for percent in TOLERANCES}
         # Rounded as they are printed, so that the command does just what was measured.
@@ -46,9 +46,11 @@ class Choices:
             percent: None if place is None else round(float(THRESHOLDS[place]), DIGITS)
             for percent, place in places.items()
         }
-        points = _measured(tested, {cut for cut in (own, *chosen.values()) if cut is not None})
+        points = _measured(
+            tested, {cut for cut in (threshold, *chosen.values()) if cut is not None}
+        )
         by_tolerance = {percent: points.get(cut) for percent, cut in chosen.items()}
-        return cls(chosen_on, tested, points.get(own), by_tolerance)
+        return cls(chosen_on, tested, points.get(threshold), by_tolerance)
 
     def table(self) -> Table:
         shares = ["Withheld", "Answered", "Wrong among those", "Correct answers lost"]
@@ -71,7 +73,7 @@ class Choices:
         return table
 
     def for_script(self) -> list[dict[str, object]]:
-        """What the page shows for each tolerance, already worded."""
+        """Return what the page shows for each tolerance, already worded."""
         return [
             {"percent": percent, **self._worded(percent, point)}
             for percent, point in self.by_tolerance.items()
@@ -115,7 +117,10 @@ def _measured(tested: Outcomes, cuts: set[float]) -> dict[float | None, Json]:
 
 
 def _wrong(point: Json) -> str:
-    """Resampling rows of which none is wrong gives an interval that would seem to promise none."""
+    """Return the wrong share, with an interval.
+
+    Resampling rows of which none is wrong gives an interval that would seem to promise none.
+    """
     if point["wrong"]["value"] == 0:
         return f"0 in {point['answered']['value'] * point['answered']['n']:,.0f}"
     return percentage(point["wrong"])

@@ -7,17 +7,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from halluscope.calls import flag
 from halluscope.evaluation.intervals import Estimate
+from halluscope.evaluation.metrics import (
+    ActionsResult,
+    Conclusion,
+    Evaluation,
+    Figure,
+    Metrics,
+    SteeringResult,
+)
 from halluscope.evaluation.verdict import (
     CHANCE,
     MIN_CLASS_ROWS,
     baseline_title,
-    conclude,
+    compared,
     side_of,
 )
 from halluscope.report import guard
-from halluscope.report.actions import ACTIONS, points, policy_text
-from halluscope.report.tables import Json, leading, percentage
+from halluscope.report.actions import ACTIONS, points, policy_table, policy_text
+from halluscope.report.tables import Json, Table, baseline_table, filled, leading, percentage
 
 Kind = Literal["not_tried", "too_few", "no_gain", "gain"]
 LABELS: dict[Kind, str] = {
@@ -46,32 +55,51 @@ class Verdict:
         return LABELS[self.kind] if self.kind else ""
 
 
-def verdicts(metrics: Json) -> list[Verdict]:
-    """From metrics.json, or from the part of it that a checkpoint stores."""
-    found = [_of_probe(metrics), _of_threshold(metrics)]
+@dataclass(frozen=True)
+class Report:
+    """What the terminal, the page, the notebook and the card all say of a result."""
+
+    caveats: list[str]
+    verdicts: list[Verdict]
+    advice: str
+    tables: list[Table]
+    """Those that the verdicts rest on: a guard's first, and last the probe's with its baselines."""
+
+    @classmethod
+    def of(cls, metrics: Metrics) -> "Report":
+        tables = filled(
+            guard.effect_table(metrics) if "steering" in metrics else None,
+            policy_table(metrics["actions"]) if "actions" in metrics else None,
+            baseline_table(metrics),
+        )
+        return cls(metrics.get("caveats", []), verdicts(metrics), advice(metrics), tables)
+
+    def sentences(self, brief: bool = False) -> dict[str, list[str]]:
+        """Return the caveats, the verdicts and the advice, as plain text under their headings."""
+        text = {"Read this first.": self.caveats} if self.caveats else {}
+        for verdict in self.verdicts:
+            heading = f"{verdict.question} {verdict.label}." if verdict.kind else verdict.question
+            text[heading] = [*verdict.sentences, *(() if brief else verdict.details)]
+        return text | {"What should I do?": [self.advice]}
+
+
+def verdicts(metrics: Metrics) -> list[Verdict]:
+    """Derive them from metrics.json, or from the part of it that a checkpoint stores."""
+    derived = [_of_probe(metrics), _of_threshold(metrics)]
     if steering := metrics.get("steering"):
-        found += [_of_policy(steering, metrics), _of_steering(steering, metrics)]
+        derived += [_of_policy(steering, metrics), _of_steering(steering, metrics)]
     if actions := metrics.get("actions"):
-        found.append(_of_actions(actions))
-    return [verdict for verdict in found if verdict.sentences]
+        derived.append(_of_actions(actions))
+    return [verdict for verdict in derived if verdict.sentences]
 
 
-def verdict_text(metrics: Json, brief: bool = False) -> dict[str, list[str]]:
-    """The caveats, the verdicts and the advice, as plain sentences under their headings."""
-    text = {"Read this first.": metrics["caveats"]} if metrics.get("caveats") else {}
-    for found in verdicts(metrics):
-        heading = f"{found.question} {found.label}." if found.kind else found.question
-        text[heading] = [*found.sentences, *(() if brief else found.details)]
-    return text | {"What should I do?": [advice(metrics)]}
-
-
-def advice(metrics: Json) -> str:
+def advice(metrics: Metrics) -> str:
     result, steering = leading(metrics, "auroc")[1], metrics.get("steering")
-    conclusion = _conclusion(result)
+    conclusion = result["conclusion"]
     # Folds test neither a guard nor a probe that was trained elsewhere.
     is_plain = not {"cross_validated", "steering", "actions"} & metrics.keys()
     can_fold = is_plain and metrics.get("splits", {}).get("train")
-    more = "more rows, or with --folds 5" if can_fold else "more rows"
+    more = (f"more rows, or with {flag('folds', '5')}") if can_fold else "more rows"
     if conclusion == "too_few":
         return f"Do not rely on it yet. Run it on {more}."
     if _side(result["auroc"], CHANCE) != "better":
@@ -92,7 +120,7 @@ def advice(metrics: Json) -> str:
         return "Do not spend on these actions yet. Tune and test them on more rows."
     if conclusion == "better":
         return f"Use the probe {where}."
-    rival = f"{baseline_title(result['best_baseline'])}, which needs no hidden states"
+    rival = f"{baseline_title(result['best_baseline'] or '')}, which needs no hidden states"
     if conclusion == "worse":
         return f"Prefer {rival}. The probe beats chance, but does worse than that."
     return (
@@ -101,10 +129,13 @@ def advice(metrics: Json) -> str:
     )
 
 
-def _of_probe(metrics: Json) -> Verdict:
-    """Cross-validation has more rows and so decides, but the saved probe's own figure follows."""
+def _of_probe(metrics: Metrics) -> Verdict:
+    """Judge the probe.
+
+    Cross-validation has more rows and so decides, but the saved probe's own figure follows.
+    """
     result = leading(metrics, "auroc")[1]
-    conclusion, sentences, details = _conclusion(result), [_against_baseline(result)], []
+    conclusion, sentences, details = result["conclusion"], [_against_baseline(result)], []
     if result is not metrics:
         sentences[0] += f" These are pooled over {result['folds']} folds."
         details.append(f"The saved probe, on the test split: {_against_baseline(metrics)}")
@@ -119,30 +150,20 @@ def _of_probe(metrics: Json) -> Verdict:
     return Verdict(question, kinds.get(conclusion, "no_gain"), sentences, details)
 
 
-def _against_baseline(result: Json) -> str:
-    if _conclusion(result) == "too_few" or not (best := result["best_baseline"]):
+def _against_baseline(result: Evaluation) -> str:
+    if result["conclusion"] == "too_few" or not (best := result["best_baseline"]):
         return result["verdict"]
-    own, other = result["auroc"], result["baselines"][best]
-    both = f"Their AUROCs are {own['value']:.3f} and {other['value']:.3f}, on {own['n']:,} answers."
-    return f"{result['verdict']} {both}"
+    auroc, other = result["auroc"], result["baselines"][best]
+    both = f"{auroc['value']:.3f} and {other['value']:.3f}"
+    return f"{result['verdict']} Their AUROCs are {both}, on {auroc['n']:,} answers."
 
 
-def _conclusion(result: Json) -> str:
-    if "conclusion" in result:
-        return result["conclusion"]
-    # Older checkpoints store the sentence and the figures, but not this key.
-    if result["verdict"].startswith("There are too few"):
-        return "too_few"
-    auroc, advantage = (Estimate(**result[key]) for key in ("auroc", "advantage"))
-    return conclude(auroc, result["best_baseline"], advantage)[0]
-
-
-def _of_threshold(metrics: Json) -> Verdict:
+def _of_threshold(metrics: Metrics) -> Verdict:
     sentences = [metrics["promise"]["statement"]] if metrics.get("promise") else []
-    if guard.has_own_threshold(metrics) and _conclusion(metrics) != "too_few":
+    if guard.has_own_threshold(metrics) and metrics["conclusion"] != "too_few":
         wrong, right = (metrics["counts"][name] for name in ("hallucinated", "correct"))
-        caught, kept = (metrics[f"recall_{name}"]["value"] for name in ("hallucinated", "correct"))
-        missed, passed = wrong * (1 - caught), wrong * (1 - caught) + right * kept
+        caught, kept = metrics["recall_hallucinated"]["value"], metrics["recall_correct"]["value"]
+        passed = wrong * (1 - caught) + right * kept
         sentences += [
             f"Flagging risks above {metrics['threshold']:.3f} catches {caught:.0%} of the wrong "
             f"answers, where flagging as many at random would catch "
@@ -150,12 +171,7 @@ def _of_threshold(metrics: Json) -> Verdict:
         ]
         # A guard also gives the answers that it has steered or mended, which its arms count.
         if not guard.guard_acts(metrics):
-            # Older results have no shares, which differ from these only if classes were balanced.
-            counted = {
-                "all": wrong / (wrong + right),
-                "passed": missed / passed if passed else None,
-            }
-            shares = metrics.get("wrong_share", counted)
+            shares = metrics["wrong_share"]
             sentences.append(
                 "No answer passes."
                 if shares["passed"] is None
@@ -165,18 +181,19 @@ def _of_threshold(metrics: Json) -> Verdict:
     return Verdict("What does its threshold do?", None, sentences)
 
 
-def _of_policy(steering: Json, metrics: Json) -> Verdict:
+def _of_policy(steering: SteeringResult, metrics: Metrics) -> Verdict:
     question = "Does the guard cut wrong answers by more than chance would?"
     if not guard.acts(steering["policy"]):
         if few := _too_few_to_tune(steering, metrics):
             return Verdict(question, "too_few", [few, "The guard passes every question."])
         return Verdict(question, "no_gain", ["Tuning chose to pass every question."])
-    found = steering["arms"]["policy"]
-    if few := _too_few_to_test(found, metrics):
+    arm = steering["arms"]["policy"]
+    if few := _too_few_to_test(arm, metrics):
         return Verdict(question, "too_few", [few])
-    cut, chance, lead = guard.against_chance(found, metrics["counts"])
+    cut, lead = arm["wrong_reduction"], arm["wrong_reduction_over_chance"]
+    chance = arm["wrong_reduction_by_chance"]["value"]
     kind: Kind = "gain" if _side(lead) == _side(cut) == "better" else "no_gain"
-    winner = _winner(lead, "The guard", "withholding as many answers at random")
+    winner = compared("The guard", _side(lead), "withholding as many answers at random")
     if kind == "no_gain" and _side(lead) == "better":
         winner = "The guard is not shown to cut wrong answers."
     return Verdict(
@@ -185,8 +202,8 @@ def _of_policy(steering: Json, metrics: Json) -> Verdict:
         [
             winner,
             f"It cuts wrong answers by {percentage(cut)}, where chance would cut {chance:.1%}, and "
-            f"keeps {percentage(found['correct_retained'])} of the correct ones.",
-            *_of_given_answers(found),
+            f"keeps {percentage(arm['correct_retained'])} of the correct ones.",
+            *_of_given_answers(arm),
         ],
     )
 
@@ -205,7 +222,7 @@ def _of_given_answers(arm: Json) -> list[str]:
     ]
 
 
-def _of_steering(steering: Json, metrics: Json) -> Verdict:
+def _of_steering(steering: SteeringResult, metrics: Metrics) -> Verdict:
     question, arms = "Does steering beat a random direction, and refusing?", steering["arms"]
     if "layers" not in steering["steering_alone"]:
         return Verdict(question, "not_tried", ["There was no vector to steer with."])
@@ -220,24 +237,24 @@ def _of_steering(steering: Json, metrics: Json) -> Verdict:
         return Verdict(question, "too_few", [few])
 
     def against(control: str, name: str, key: str = "wrong_reduction") -> tuple[str, str]:
-        lead = guard.steering_minus(steering, control)[key]
+        lead = steering["steering_minus"][control][key]
         ours, theirs = (percentage(arms[arm][key]) for arm in ("steering_alone", control))
         figures = f"{ours} against {theirs} of the {COUNTED[key]}"
-        return _side(lead), _winner(lead, "Steering", name, figures)
+        return _side(lead), compared("Steering", _side(lead), name, figures)
 
     random = against("random_direction", "a random direction")
     refusing = [against("refusing_instead", "refusing the same rows", key) for key in COUNTED]
     # Refusing costs nothing, so steering must beat it in one way or the other.
     is_gain = random[0] == "better" and any(side == "better" for side, _ in refusing)
     # What steering did not win comes first.
-    ordered = sorted([random, *refusing], key=lambda found: found[0] == "better")
+    ordered = sorted([random, *refusing], key=lambda judged: judged[0] == "better")
     sentences = [sentence for _, sentence in ordered]
     if _side(arms["steering_alone"]["wrong_reduction"]) != "better":
         is_gain, sentences = False, ["Steering is not shown to cut wrong answers.", *sentences]
     return Verdict(question, "gain" if is_gain else "no_gain", sentences)
 
 
-def _of_actions(actions: Json) -> Verdict:
+def _of_actions(actions: ActionsResult) -> Verdict:
     question, policy, tried = "Does acting on the risk pay?", actions["policy"], actions["tried"]
     if not tried:
         return Verdict(question, "not_tried", ["No action was available."])
@@ -250,9 +267,9 @@ def _of_actions(actions: Json) -> Verdict:
         none = f"No action pays within the budget: {', '.join(tried)} gave no gain in tuning."
         return Verdict(question, "no_gain", [none, *untried])
     sentences = [
-        _winner(
-            policy["gain"],
+        compared(
             "The guard",
+            _side(policy["gain"]),
             "never acting",
             f"it acts on {policy['share']:.0%} of the questions ({policy_text(policy)}) at "
             f"{policy['cost']:.2f} times the cost, and accuracy goes from "
@@ -263,13 +280,13 @@ def _of_actions(actions: Json) -> Verdict:
     for name in (rule["action"] for rule in policy["rules"]):
         for key, control in {"random": "at random", "logprob": "by log-probability"}.items():
             lead = tried[name]["gate_minus"][key]
-            rivals = f"Its choice of what to {name}", f"choosing as many {control}"
-            sentences.append(_winner(lead, *rivals, f"{points(lead)} points"))
+            ours, theirs = f"Its choice of what to {name}", f"choosing as many {control}"
+            sentences.append(compared(ours, _side(lead), theirs, f"{points(lead)} points"))
     kind: Kind = "gain" if _side(policy["gain"]) == "better" else "no_gain"
     return Verdict(question, kind, [*sentences, *untried])
 
 
-def _too_few_to_tune(steering: Json, metrics: Json) -> str | None:
+def _too_few_to_tune(steering: SteeringResult, metrics: Metrics) -> str | None:
     tried = (trial["rows"] for trial in steering.get("tried", ()))
     rows = max(tried, default=metrics["splits"]["val"])
     if not 0 < rows < MIN_ROWS:
@@ -277,7 +294,7 @@ def _too_few_to_tune(steering: Json, metrics: Json) -> str | None:
     return f"Tuning had {rows} rows, and needs at least {MIN_ROWS} to show a gain."
 
 
-def _too_few_to_test(arm: Json, metrics: Json) -> str | None:
+def _too_few_to_test(arm: Json, metrics: Metrics) -> str | None:
     counts = arm.get("baseline_outcomes", metrics["counts"])
     for outcome, name in (("hallucinated", "wrong"), ("correct", "correct")):
         if counts[outcome] < MIN_CLASS_ROWS:
@@ -292,11 +309,5 @@ def _too_few_to_test(arm: Json, metrics: Json) -> str | None:
     return None
 
 
-def _winner(lead: Json, ours: str, control: str, figures: str = "") -> str:
-    relations = {"better": "beats", "worse": "loses to"}
-    relation = relations.get(_side(lead), "cannot be told apart from")
-    return f"{ours} {relation} {control}{f': {figures}' if figures else ''}."
-
-
-def _side(estimate: Json, level: float = 0) -> str:
+def _side(estimate: Figure, level: float = 0) -> Conclusion:
     return side_of(Estimate(**estimate), level)

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from halluscope.serve.hosts import FOREIGN_HOST, names_loopback
-from halluscope.serve.metrics import Metrics
+from halluscope.serve.metrics import ServerMetrics
 from halluscope.serve.responses import error_body, error_response, server_sent
 
 # A sender that stalls must not keep its place in the queue.
@@ -27,7 +27,7 @@ class Admission:
     """Middleware. What a handler puts on `scope["cleanup"]` runs after the last byte is sent."""
 
     app: ASGIApp
-    metrics: Metrics
+    metrics: ServerMetrics
     api_key: str | None
     max_queue: int
     max_bytes: int
@@ -69,7 +69,10 @@ class Admission:
             self.metrics.seconds.observe(time.perf_counter() - began)
 
     async def _after_requests(self, receive: Receive) -> Message:
-        """Uvicorn cancels requests and exits at once, before they have sent their errors."""
+        """Wait for cancelled requests to end.
+
+        Uvicorn cancels requests and exits at once, before they have sent their errors.
+        """
         message = await receive()
         deadline = time.monotonic() + LAST_REPLY_SECONDS
         while self.held and time.monotonic() < deadline:
@@ -99,7 +102,7 @@ class Admission:
         return None
 
     def _bounded(self, receive: Receive) -> Receive:
-        """A chunked body states no length."""
+        """Limit the size of a request's body. A chunked body states no length."""
         size = 0
         deadline: float | None = asyncio.get_running_loop().time() + BODY_SECONDS
 

@@ -20,10 +20,10 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.features.feedback import FeedbackStore
-from halluscope.live.events import Forecast, Step
+from halluscope.inference.events import Forecast, Step
 from halluscope.serve.admission import Admission
 from halluscope.serve.jobs import Abandoned, Delta, Done, Job
-from halluscope.serve.metrics import Metrics
+from halluscope.serve.metrics import ServerMetrics
 from halluscope.serve.requests import ChatRequest, FeedbackRequest, ScoreRequest
 from halluscope.serve.responses import (
     Completion,
@@ -56,14 +56,14 @@ class ServerSettings:
 def create_app(worker: Worker, settings: ServerSettings) -> FastAPI:
     # The interactive docs are left out, since they load scripts from other hosts.
     app = FastAPI(title="halluscope", version=version("halluscope"), docs_url=None, redoc_url=None)
-    metrics, name = Metrics(worker), worker.model.name
+    metrics, name = ServerMetrics(worker), worker.model.name
     listed = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "halluscope"}
     app.add_middleware(Admission, metrics, settings.api_key, settings.max_queue, settings.max_bytes)
     for kind in (RequestValidationError, HTTPException, HalluscopeError, Abandoned, Exception):
         app.add_exception_handler(kind, _explain)
 
     async def start(request: Request, jobs: Sequence[Job]) -> int:
-        """The prompt's length. The jobs last as long as the request and its client do."""
+        """Return the prompt's length. The jobs last as long as the request and its client do."""
         watcher = asyncio.create_task(_abandon_on_disconnect(request, jobs))
         request.scope["cleanup"].callback(watcher.cancel)
         for job in jobs:
@@ -72,7 +72,10 @@ def create_app(worker: Worker, settings: ServerSettings) -> FastAPI:
         return max([(await job.accepted()).prompt_tokens for job in jobs])
 
     async def keep(row: Example, columns: Mapping[str, np.ndarray]) -> None:
-        """Before the response ends, so that no verdict can come too early."""
+        """Store a response for feedback.
+
+        Before the response ends, so that no verdict can come too early.
+        """
         try:
             if settings.feedback:
                 await asyncio.to_thread(settings.feedback.keep, row, columns)
@@ -164,7 +167,7 @@ async def _chunks(
     finish: Callable[[int, Done], Awaitable[Done]],
     with_usage: bool,
 ) -> AsyncIterator[Json]:
-    """Choices are generated together, and sent one after another."""
+    """Yield a stream's chunks. Choices are generated together, and sent one after another."""
     results = []
     for index, job in enumerate(jobs):
         yield completion.opening(index)

@@ -6,9 +6,9 @@ from functools import partial
 from halluscope.data.record import ToolCall
 from halluscope.data.thinking import CLOSERS, thinking_start
 from halluscope.engine.request import Output
-from halluscope.live.answer import Answer
-from halluscope.live.events import Forecast, Reply, Token
-from halluscope.live.stops import StopStrings
+from halluscope.inference.answer import Answer
+from halluscope.inference.events import Forecast, Reply, Token
+from halluscope.inference.transcript import StopStrings
 from halluscope.models.pieces import PieceDecoder, token_bytes
 from halluscope.models.prompts import PromptEncoder
 from halluscope.models.tool_calls import CallReader
@@ -82,7 +82,7 @@ class Delivery:
         return content[len(self.content.lstrip()) :]
 
     def _new_logprobs(self, output: Output) -> tuple[Logprob, ...]:
-        """Those of the answer's tokens, but never of a stop string."""
+        """Return the log-probabilities of the answer's new tokens, but never of a stop string."""
         stops, start = self.answer.transcript.stops, output.segments.answer_start
         is_due = self.answer.reply or not stops.held
         if not (self._wants_logprobs and is_due) or output.segments.is_thinking:
@@ -94,7 +94,9 @@ class Delivery:
             own = spelt(output.tokens[place])
             self.logprobs.append(Logprob(own, output.logprobs[place], others))
         if stops.is_reached and (reply := self.answer.reply):
-            excess = sum(len(found.token) for found in self.logprobs) - len(reply.response.encode())
+            excess = sum(len(logprob.token) for logprob in self.logprobs) - len(
+                reply.response.encode()
+            )
             while len(self.logprobs) > known and len(self.logprobs[-1].token) <= excess:
                 excess -= len(self.logprobs.pop().token)
         return tuple(self.logprobs[known:])

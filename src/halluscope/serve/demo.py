@@ -40,7 +40,10 @@ PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden
 def launch_demo(
     worker: Worker, host: str, port: int, key: str | None, examples: Sequence[Example] = ()
 ) -> None:
-    """With a `key`, visitors log in with it. Without one, the page is for this machine alone."""
+    """Start the demo.
+
+    With a `key`, visitors log in with it. Without one, the page is for this machine alone.
+    """
 
     def knows_key(_name: str, password: str) -> bool:
         return secrets.compare_digest(password.encode(), str(key).encode())
@@ -62,7 +65,10 @@ def launch_demo(
 
 
 def _page(worker: Worker, examples: Sequence[Example]) -> gr.Blocks:
-    """A probe opens on what it is for. One that reads only the prompt can check no answer."""
+    """Build the demo's page.
+
+    A probe opens on what it is for. One that reads only the prompt can check no answer.
+    """
     about, purpose = describe(worker.probe), purpose_of(worker.probe, bool(worker.model.family))
     tabs = [("Ask the model", _ask_tab)]
     if not worker.probe.prompt_only:
@@ -151,7 +157,7 @@ class _Asking(_Visitors):
         return [Panel("Guarded", guarded), Panel("Unguarded", "What the model says by itself.")]
 
     async def _progress(self, jobs: Sequence[Job], exchange: Exchange) -> AsyncIterator[None]:
-        """Fills the panels, and yields whenever it is time to draw them."""
+        """Fill the panels, and yield whenever it is time to draw them."""
         pairs = zip([*map(self._worker.submit, jobs)], exchange.panels, strict=True)
         filled = asyncio.gather(*(_fill(job, panel) for job, panel in pairs))
         # A visitor who leaves is not there to be told how it ended.

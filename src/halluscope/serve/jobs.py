@@ -9,8 +9,8 @@ import numpy as np
 
 from halluscope.data.record import Example, Message, ToolCall
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.live.events import Action, Forecast, Reply, Score, Step, Token
-from halluscope.live.monitor import OnRisk
+from halluscope.inference.events import Action, Forecast, Reply, Score, Step, Token
+from halluscope.inference.monitor import OnRisk
 from halluscope.models.conversations import TemplateOptions
 
 
@@ -56,7 +56,7 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoreDone:
     """The last message of a job that generates nothing."""
 
     score: Score
@@ -68,7 +68,7 @@ class Abandoned(Exception):
     """Whoever asked is gone."""
 
 
-Update = Accepted | Forecast | Step | Delta | Done | Scored
+Update = Accepted | Forecast | Step | Delta | Done | ScoreDone
 
 
 @dataclass(eq=False)
@@ -109,12 +109,12 @@ class Job:
         )
 
     def send(self, message: Update | Exception) -> None:
-        """From any thread."""
+        """Send the job a message, from any thread."""
         if not self.is_abandoned:
             self._loop.call_soon_threadsafe(self._updates.put_nowait, message)
 
     def abandon(self) -> None:
-        """The engine drops the job at its next forward pass."""
+        """Give up the job. The engine drops the job at its next forward pass."""
         self.is_abandoned = True
         self._updates.put_nowait(Abandoned())
 
@@ -134,9 +134,9 @@ class Job:
             pass
         return message
 
-    async def scored(self) -> Scored:
+    async def scored(self) -> ScoreDone:
         message = await self._next()
-        assert isinstance(message, Scored)
+        assert isinstance(message, ScoreDone)
         return message
 
     async def _next(self) -> Update:

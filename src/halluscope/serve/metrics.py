@@ -4,13 +4,13 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from halluscope.live.events import Action
-from halluscope.live.scope import CODES
+from halluscope.inference.events import Action
+from halluscope.inference.scope import CODES
 from halluscope.serve.jobs import Done
 from halluscope.serve.worker import Worker
 
 
-class Metrics:
+class ServerMetrics:
     def __init__(self, worker: Worker):
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from jinja2 import ChoiceLoader, PackageLoader
 
 from halluscope.engine.steering import NEVER
-from halluscope.live.events import Forecast, Step, Token
+from halluscope.inference.events import Forecast, Step, Token
 from halluscope.report.fragments import ENVIRONMENT
 from halluscope.report.marked import MarkedAnswer
 from halluscope.report.tables import told_apart
@@ -30,7 +30,10 @@ class Gauge:
 
     @classmethod
     def of(cls, worker: Worker) -> "Gauge":
-        """An action has a gate of its own, so with actions the risk decides only the flag."""
+        """Make the gauge of a worker.
+
+        An action has a gate of its own, so with actions the risk decides only the flag.
+        """
         policy = worker.gate if worker.probe.policy else None
         if worker.acts or (policy and policy.threshold == NEVER):
             return cls({1.0: "flagged", worker.threshold: "not flagged"})
@@ -43,13 +46,15 @@ class Gauge:
         return self.zones[self._bound_of(risk)] == "withheld"
 
     def read(self, risk: float) -> tuple[str, list[tuple[float, str, bool]]]:
-        """The risk as text, and each zone's width, its caption and whether the risk lies in it."""
+        """Return the risk as text, and each zone's width, its caption and whether the risk lies in
+        it.
+        """
         bounds = sorted(self.zones)
         shown, *limits = told_apart(risk, *bounds[:-1])
         reaches = [*(f" up to {limit}" for limit in limits), " above that" if limits else ""]
-        own = self._bound_of(risk)
+        band = self._bound_of(risk)
         return shown, [
-            (bound - start, self.zones[bound] + reach, bound == own)
+            (bound - start, self.zones[bound] + reach, bound == band)
             for start, bound, reach in zip([0, *bounds], bounds, reaches, strict=False)
         ]
 

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -19,10 +20,43 @@ from pydantic import (
 from halluscope.data.record import Message, ToolCall
 from halluscope.engine.sampling import GenerationSettings, Penalised
 from halluscope.errors import HalluscopeError
-from halluscope.live.monitor import OnRisk
+from halluscope.inference.monitor import OnRisk
 from halluscope.models.conversations import TemplateOptions, TemplateValue, texts_in
 from halluscope.serve.jobs import Job
-from halluscope.serve.unsupported import refuse_unsupported
+
+# Keys of OpenAI, vLLM, SGLang, llama.cpp and Ollama that would change the answer if they worked.
+# Other unknown keys, such as `user` and `metadata`, are ignored.
+# With the values that ask for nothing.
+_HARMLESS: dict[str, tuple[Any, ...]] = {
+    **dict.fromkeys(("functions", "documents", "bad_words", "stop_token_ids", "lora"), ([],)),
+    **dict.fromkeys(("logits_processors", "samplers", "stop_regex", "data_sources"), ([],)),
+    **dict.fromkeys(("structured_outputs", "mm_processor_kwargs", "vllm_xargs", "options"), ({},)),
+    **dict.fromkeys(("use_beam_search", "ignore_eos", "echo", "continue_final_message"), (False,)),
+    **dict.fromkeys(("include_stop_str_in_output", "no_stop_trim", "add_special_tokens"), (False,)),
+    **dict.fromkeys(("add_generation_prompt", "skip_special_tokens"), (True,)),
+    **dict.fromkeys(("min_tokens", "no_repeat_ngram_size", "top_a", "penalty_alpha"), (0,)),
+    **dict.fromkeys(("mirostat", "dry_multiplier", "xtc_probability", "dynatemp_range"), (0,)),
+    **dict.fromkeys(("best_of", "num_beams", "length_penalty", "guidance_scale"), (1,)),
+    **dict.fromkeys(("typical_p", "tfs_z", "repeat_penalty"), (1,)),
+    **dict.fromkeys(("n_predict", "num_predict", "top_n_sigma"), (-1,)),
+    **dict.fromkeys(("chat_template", "grammar", "json_schema", "regex", "ebnf", "format"), ("",)),
+    **dict.fromkeys(("guided_choice", "guided_json", "guided_regex", "guided_grammar"), ()),
+    **dict.fromkeys(("structural_tag", "allowed_token_ids", "truncate_prompt_tokens"), ()),
+    **dict.fromkeys(("prompt_logprobs", "thinking_token_budget", "generation_config"), ()),
+    **dict.fromkeys(("max_new_tokens", "reasoning", "thinking", "think", "enable_thinking"), ()),
+    **dict.fromkeys(("audio", "moderation", "web_search_options", "lora_path"), ()),
+    "function_call": ("none", "auto"),
+    "modalities": (["text"],),
+    "response_format": ({"type": "text"},),
+    "verbosity": ("medium",),
+}
+
+
+def refuse_unsupported(extra: Mapping[str, Any]) -> None:
+    for name, harmless in _HARMLESS.items():
+        if extra.get(name) not in (None, *harmless):
+            raise ValueError(f"This server does not support `{name}`")
+
 
 MAX_MESSAGES = 1000
 MAX_CHOICES = 8
@@ -87,7 +121,10 @@ class SentTool(_Body):
     function: Function
 
     def parsed(self) -> dict[str, Any]:
-        """Templates print a description and parameters, so both are always there."""
+        """Parse the request's tools.
+
+        Templates print a description and parameters, so both are always there.
+        """
         return {"type": self.type, "function": dict(self.function)}
 
 
@@ -243,7 +280,7 @@ class ChatRequest(Conversation):
         return self
 
     def jobs(self, trained: GenerationSettings, vocabulary: int) -> list[Job]:
-        """One for each choice."""
+        """Return a job for each choice."""
         job = partial(
             Job,
             self.parsed(),
@@ -259,7 +296,10 @@ class ChatRequest(Conversation):
         return [job() if self.seed is None else job(seed=f"{self.seed} {n}") for n in choices]
 
     def _settings(self, trained: GenerationSettings, vocabulary: int) -> Penalised:
-        """What the request leaves out is as the probe was trained."""
+        """Return the request's decoding settings.
+
+        What the request leaves out is as the probe was trained.
+        """
         if unknown := [token for token in self.logit_bias or () if not 0 <= token < vocabulary]:
             raise HalluscopeError(f"logit_bias names token {unknown[0]}, which the model lacks.")
         limit = self.max_completion_tokens or self.max_tokens

@@ -10,8 +10,8 @@ from uuid import uuid4
 from starlette.responses import JSONResponse
 
 from halluscope.data.record import ToolCall
-from halluscope.live.events import Forecast, Reply, Sentence, Step, Token, as_json
-from halluscope.serve.jobs import Delta, Done, Logprob, Scored
+from halluscope.inference.events import Forecast, Reply, Sentence, Step, Token, as_json
+from halluscope.serve.jobs import Delta, Done, Logprob, ScoreDone
 
 Json = dict[str, Any]
 
@@ -58,7 +58,7 @@ def _for_client(step: Step) -> Step:
     return replace(step, passages=None)
 
 
-def score_body(scored: Scored, threshold: float) -> Json:
+def score_body(scored: ScoreDone, threshold: float) -> Json:
     fields = {name: value for name, value in as_json(scored.score).items() if name != "id"}
     return fields | {"action": scored.action, "threshold": threshold}
 
@@ -149,11 +149,14 @@ def _call(call: ToolCall) -> Json:
 
 
 def _logprobs(logprobs: Iterable[Logprob]) -> Json:
-    def entry(found: Logprob) -> Json:
-        text = found.token.decode(errors="replace")
-        return {"token": text, "logprob": found.value, "bytes": list(found.token)}
+    def entry(logprob: Logprob) -> Json:
+        text = logprob.token.decode(errors="replace")
+        return {"token": text, "logprob": logprob.value, "bytes": list(logprob.token)}
 
-    content = [entry(own) | {"top_logprobs": list(map(entry, own.likeliest))} for own in logprobs]
+    content = [
+        entry(logprob) | {"top_logprobs": list(map(entry, logprob.likeliest))}
+        for logprob in logprobs
+    ]
     return {"content": content, "refusal": None}
 
 

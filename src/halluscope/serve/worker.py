@@ -3,31 +3,30 @@
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from halluscope.data.images import image_fault
-from halluscope.engine.request import Features, Output, Request
+from halluscope.engine.request import TapValues
 from halluscope.engine.sampling import GenerationSettings
-from halluscope.engine.steering import NEVER, Gate
+from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError, TooLongError
-from halluscope.features.names import columns_of
-from halluscope.live.actions.chain import Chain
-from halluscope.live.actions.tasks import Task, Wait, make_progress
-from halluscope.live.answer import Answer
-from halluscope.live.detector import Detector, parts_of, provenance_of, remedies_of
-from halluscope.live.events import Reply, RiskWarning, Sentence, Token
-from halluscope.live.monitor import Monitor, OnRisk
-from halluscope.live.scoring import Scoring
+from halluscope.guard.policy import Policy
+from halluscope.inference.detector import Detector, engine_of, helpers_of, monitor_of, provenance_of
+from halluscope.inference.events import Reply, RiskWarning, Sentence, Token
+from halluscope.inference.monitor import Monitor, OnRisk
+from halluscope.inference.question import QuestionTask
+from halluscope.inference.scoring import Scoring
+from halluscope.inference.tasks import Task, Wait, make_progress
+from halluscope.inference.writer import Draft, Writer
 from halluscope.models.conversations import texts_in
 from halluscope.models.prompts import Encoded, PromptEncoder
 from halluscope.serve.delivery import Delivery
-from halluscope.serve.jobs import Accepted, Delta, Done, Job, Scored
+from halluscope.serve.jobs import Accepted, Delta, Done, Job, ScoreDone
 
 logger = logging.getLogger(__name__)
 
@@ -41,15 +40,6 @@ NO_ACTIONS = RiskWarning(
 )
 
 
-@dataclass
-class _Held:
-    job: Job
-    task: Delivery | Scoring
-    pending: Iterator[Request]
-    """The parts of a long row run one after another, so that each job has one request."""
-    has_started: bool = False
-
-
 class Worker:
     def __init__(
         self,
@@ -61,7 +51,11 @@ class Worker:
         """`on_risk` is the operator's, which a job can only tighten."""
         self.probe, self.threshold = detector.probe, detector.threshold
         self.provenance = provenance_of(self.probe)
-        monitor, self._engine = parts_of(detector)
+        monitor, self._engine, self._helpers = (
+            monitor_of(detector),
+            engine_of(detector),
+            helpers_of(detector),
+        )
         self._engine.backend.batch_tokens = batch_tokens
         self._engine.interleave()
         monitor = replace(monitor, on_risk=on_risk or monitor.on_risk)
@@ -69,16 +63,12 @@ class Worker:
         encoder = PromptEncoder(self.model, self.provenance.prompt, max_context)
         self._monitor = monitor.with_encoder(encoder)
         self.max_context = encoder.limit or max_context
-        self._remedies = remedies_of(detector)
-        self.acts = self._remedies.are_needed(monitor)
+        self.acts = monitor.acts
         """Whether its policy has actions beyond those of a single request."""
-        self.gate: Gate = monitor.gate_for(is_prompt_usual=True)
+        self.gate = monitor.policy_for(is_prompt_usual=True).gate
         self.on_step: Callable[[int], None] = lambda _rows: None
         self._arrivals: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._held: dict[int, _Held] = {}
-        # A listener runs within a step, where no request can be added.
-        self._ready: list[_Held] = []
-        self._chains: dict[Job, Task[None]] = {}
+        self._tasks: dict[Job, tuple[Task[None], Wait]] = {}
         self._thread = threading.Thread(target=self._work, name="engine", daemon=True)
         self._thread.start()
 
@@ -88,11 +78,11 @@ class Worker:
 
     @property
     def waiting(self) -> int:
-        return len(self._held) + len(self._chains) - self.running + self._arrivals.qsize()
+        return len(self._tasks) - self.running + self._arrivals.qsize()
 
     @property
     def running(self) -> int:
-        return sum(held.has_started for held in list(self._held.values())) + len(self._chains)
+        return sum(not wait.is_queued for _, wait in list(self._tasks.values()))
 
     def submit(self, job: Job) -> Job:
         sent = [message.to_row() for message in job.messages], job.passages, job.template.tools
@@ -111,93 +101,111 @@ class Worker:
 
     def _work(self) -> None:
         while self._take_arrivals():
-            for request_id in [key for key, held in self._held.items() if held.job.is_abandoned]:
-                self._drop(request_id)
-            waits = [wait for job in list(self._chains) if (wait := self._advance(job))]
-            if waits := waits + [Wait(self._engine)] * bool(self._held):
-                before = len(self._held)
-                make_progress(waits)
-                while self._ready:
-                    self._add_next(self._ready.pop())
-                if Wait(self._engine) in waits:
-                    self.on_step(before - len(self._held) + self.running)
+            waits, before = [wait for _, wait in self._tasks.values()], len(self._tasks)
+            make_progress(waits)
+            self._advance_all()
+            if Wait(self._engine) in waits:
+                self.on_step(before - len(self._tasks) + self.running)
 
-    def _advance(self, job: Job) -> Wait | None:
-        """Take a job's chain as far as it can go. None once it is over."""
-        try:
-            wait = None if job.is_abandoned else next(self._chains[job], None)
-        except Exception as error:
-            wait = None
-            _fail(job, RuntimeError(f"The model failed: {error!r}"))
-        if not wait:
-            self._chains.pop(job).close()
-        return wait
+    def _advance_all(self) -> None:
+        for job, (task, _) in list(self._tasks.items()):
+            self._advance(job, task)
 
     def _take_arrivals(self) -> bool:
-        """Sleeps while there is nothing to do. False once the worker is closed."""
-        while not (self._arrivals.empty() and (self._held or self._chains)):
+        """Start the new jobs, and sleep while there is none. Return False once it is closed."""
+        while not (self._arrivals.empty() and self._tasks):
             if (job := self._arrivals.get()) is None:
                 return False
             try:
-                self._start(job)
+                self._advance(job, self._accept(job))
             except Exception as error:
                 _fail(job, error)
             del job  # An idle worker is to hold no request.
         return True
 
-    def _start(self, job: Job) -> None:
+    def _advance(self, job: Job, task: Task[None]) -> None:
+        """Take a job's task as far as it can go, and drop it once it is over."""
+        try:
+            wait = None if job.is_abandoned else next(task, None)
+        except Exception as error:
+            wait = None
+            _fail(job, RuntimeError(f"The model failed: {error!r}"))
+        if wait:
+            self._tasks[job] = task, wait
+        else:
+            self._tasks.pop(job, None)
+            task.close()
+
+    def _accept(self, job: Job) -> Task[None]:
+        """Check and encode a job. Its task sends the job its updates, and yields only waits."""
         for message in job.messages:
             if message.image and (fault := image_fault(message.image)):
                 raise HalluscopeError(fault)
         monitor = self._monitor_for(job)
-        if job.settings and job.guarded and self._remedies.are_needed(monitor):
-            if not monitor.encoder.tools and job.top_logprobs is None:
-                return self._start_chain(monitor, job)
-            monitor = monitor.withholding() if self._remedies.rules else monitor
-        task = self._delivery(monitor, job) if job.settings else Scoring(monitor, job.row, NAME)
-        requests = [task.answer.request] if isinstance(task, Delivery) else task.requests
-        self._add_next(_Held(job, task, iter(requests)))
-        return job.send(Accepted(len(requests[0].row.prompt)))
+        if not job.settings:
+            scoring = Scoring(monitor, job.row, NAME)
+            job.send(Accepted(len(scoring.requests[0].row.prompt)))
+            return self._score(job, scoring)
+        loses_actions = monitor.acts and bool(monitor.encoder.tools or job.top_logprobs is not None)
+        monitor = monitor.without_actions() if loses_actions else monitor
+        asked, settings = self._asked(monitor, job)
+        count = min(job.top_logprobs or 0, self.model.config.vocab_size)
+        writer = Writer(monitor, self._engine, settings, stops=job.stops)
+        options: dict[str, Any] = {"logprobs": job.top_logprobs is not None, "top_logprobs": count}
+        task = QuestionTask(writer, self._helpers, job.row, asked, **options)
+        delivery = None if monitor.acts else Delivery(task.first, monitor.encoder, job)
+        job.send(Accepted(len(asked.prompt)))
+        return self._answer(job, task, delivery, loses_actions and bool(monitor.policy.chain))
 
     def _monitor_for(self, job: Job) -> Monitor:
         """Apply the job's `on_risk` only where it is stricter than the operator's."""
         monitor = self._monitor.with_encoder(self._monitor.encoder.with_options(job.template))
         if not job.guarded:
-            return replace(monitor, on_risk="flag", gate=Gate())
+            return replace(monitor, on_risk="flag", policy=Policy())
         if job.on_risk in (None, "flag"):
             return monitor
         # A stop shows the start of an answer, which a policy that may refuse would hold back.
-        may_refuse = self.gate.refuse_above < NEVER and monitor.head.reads_answer
-        holds_back = (may_refuse or self._remedies.rules) and monitor.on_risk != "stop"
+        may_refuse = self.gate.refuse_above < NEVER and monitor.scorer.reads_answer
+        holds_back = (may_refuse or monitor.policy.chain) and monitor.on_risk != "stop"
         return replace(monitor, on_risk="withhold" if holds_back else job.on_risk)
 
-    def _add_next(self, held: _Held) -> None:
-        if request := next(held.pending, None):
-            self._engine.add(request, partial(self._receive, held))
-            self._held[request.id] = held
+    def _score(self, job: Job, scoring: Scoring) -> Task[None]:
+        score = yield from scoring.task(self._engine)
+        job.send(ScoreDone(score, scoring.action, self._columns(scoring.features)))
 
-    def _start_chain(self, monitor: Monitor, job: Job) -> None:
-        asked, settings = self._asked(monitor, job)
-        chain = Chain(self._remedies, monitor, self._engine, job.row, settings, stops=job.stops)
-        self._chains[job] = self._relay(job, chain)
-        job.send(Accepted(len(asked.prompt)))
+    def _answer(
+        self, job: Job, task: QuestionTask, delivery: Delivery | None, warns: bool
+    ) -> Task[None]:
+        """Run a question's task.
 
-    def _relay(self, job: Job, chain: Chain) -> Task[None]:
-        """Sends the chain's events to the job, and yields only its waits."""
-        with closing(chain.events()) as events:
+        `delivery` has the thinking, tool calls and log-probabilities of a single request.
+        """
+        with closing(task.events(delivery.update if delivery else None)) as events:
             for event in events:
                 if isinstance(event, Wait):
                     yield event
                 elif isinstance(event, Token):
                     job.send(Delta(content=event.text, tokens=(event,)))
                 elif isinstance(event, Reply):
-                    if event.thinking:
-                        job.send(Delta(reasoning=event.thinking))
-                    row, columns = chain.draft.row, self._columns(chain.draft.features)
-                    length = len(row.token_ids or ()), row.finish_reason == "length"
-                    job.send(Done(event, row, *length, columns, event.response, (), None))
+                    reply = replace(event, warnings=(*event.warnings, *[NO_ACTIONS] * warns))
+                    if reply.thinking and not delivery:
+                        job.send(Delta(reasoning=reply.thinking))
+                    job.send(self._done(job, reply, task.draft, delivery))
                 elif not isinstance(event, Sentence):
                     job.send(event)
+
+    def _done(self, job: Job, reply: Reply, draft: Draft, delivery: Delivery | None) -> Done:
+        calls = delivery.calls if delivery else []
+        return Done(
+            reply,
+            draft.row,
+            generated_tokens=len(draft.row.token_ids or ()),
+            hit_limit=draft.row.finish_reason == "length",
+            columns=self._columns(draft.features),
+            content=delivery.content.strip() if delivery and calls else reply.response,
+            calls=calls[: job.max_calls],
+            logprobs=delivery.logprobs if delivery and job.top_logprobs is not None else None,
+        )
 
     def _asked(self, monitor: Monitor, job: Job) -> tuple[Encoded, GenerationSettings]:
         encoder, settings = monitor.encoder, job.settings
@@ -211,60 +219,10 @@ class Worker:
             )
         return asked, settings
 
-    def _delivery(self, monitor: Monitor, job: Job) -> Delivery:
-        asked, settings = self._asked(monitor, job)
-        count = min(job.top_logprobs or 0, self.model.config.vocab_size)
-        options: dict[str, Any] = {"logprobs": job.top_logprobs is not None, "top_logprobs": count}
-        answer = Answer(monitor, job.row, settings, stops=job.stops, asked=asked, **options)
-        return Delivery(answer, monitor.encoder, job)
-
-    def _receive(self, held: _Held, output: Output) -> None:
-        held.has_started = True
-        try:
-            if output.error:
-                raise output.error
-            if isinstance(held.task, Delivery):
-                self._pass_on(held.job, held.task, output)
-            elif output.finish_reason:
-                self._drop(output.id)
-                self._ready.append(held)
-                if score := held.task.update(output):
-                    held.job.send(
-                        Scored(score, held.task.action, self._columns(held.task.features))
-                    )
-        except Exception as error:
-            self._drop(output.id)
-            _fail(held.job, RuntimeError(f"The model failed: {error!r}"))
-
-    def _pass_on(self, job: Job, delivery: Delivery, output: Output) -> None:
-        for update in delivery.update(output):
-            job.send(update)
-        if reply := (answer := delivery.answer).reply:
-            self._drop(output.id)
-            if job.guarded and self._remedies.rules and self._monitor.on_risk != "stop":
-                reply = replace(reply, warnings=(*reply.warnings, NO_ACTIONS))
-            thinking, text = output.segments.texts(self.model, output.tokens)
-            done = Done(
-                reply,
-                row=replace(job.row, response=text, thinking=thinking, token_ids=output.tokens),
-                generated_tokens=len(output.tokens),
-                hit_limit=output.finish_reason == "length"
-                and not answer.transcript.stops.is_reached,
-                columns=self._columns(output.features),
-                content=delivery.content.strip() if delivery.calls else reply.response,
-                calls=delivery.calls[: job.max_calls],
-                logprobs=None if job.top_logprobs is None else delivery.logprobs,
-            )
-            job.send(done)
-
-    def _columns(self, features: Features) -> dict[str, np.ndarray]:
-        """None of a token-level probe."""
-        named = zip(columns_of(self.probe.feature), self._monitor.head.taps, strict=False)
+    def _columns(self, features: TapValues) -> dict[str, np.ndarray]:
+        """Return pooled features by name. A token-level probe has none."""
+        named = self._monitor.scorer.columns.items()
         return {name: features[tap].numpy() for name, tap in named if tap in features}
-
-    def _drop(self, request_id: int) -> None:
-        self._engine.abort(request_id)
-        self._held.pop(request_id, None)
 
 
 def _fail(job: Job, error: Exception) -> None:

@@ -2,8 +2,7 @@ import datasets
 import pytest
 from datasets.exceptions import DatasetNotFoundError
 
-from halluscope.data.files.hub import read_hub
-from halluscope.data.files.tables import read_table
+from halluscope.data.files.tables import read_hub, read_table
 from halluscope.errors import HalluscopeError
 
 CARD = """---

@@ -17,10 +17,10 @@ from halluscope.evaluation.risk_bound import RiskBoundSettings
 from halluscope.labels.entailment import EntailmentLabeller
 from halluscope.labels.labeller import Label
 from halluscope.labels.settings import LABELLERS
-from halluscope.pipeline.dataset import Dataset
-from halluscope.pipeline.stages.risk_bound import bound_rows, state_bound
-from halluscope.pipeline.stages.split import draw_splits, seen_rows
-from halluscope.probes.checkpoint import Origin
+from halluscope.pipeline.results.risk_bound import bound_rows, state_bound
+from halluscope.probes.data.splits import draw_splits, seen_rows
+from halluscope.probes.data.table import Dataset
+from halluscope.probes.origin import Origin
 from tests.judge_server import judged, serving, verdict
 from tests.runs import judged_rows, read_lines, refusal, run, write_lines
 
@@ -74,6 +74,10 @@ def test_other_test_rows_give_the_same_weights(
     assert labels[0][:80] == labels[1][:80]
     assert labels[0][80:] != labels[1][80:]
     # Features are batched with other rows, which moves their last digits.
+    # The intercept multiplies those by a steep slope.
+    torch.testing.assert_close(
+        *(probe.pop("bank.intercept") for probe in probes), rtol=0, atol=1e-2
+    )
     torch.testing.assert_close(probes[0], probes[1], rtol=1e-3, atol=1e-4)
 
 

@@ -44,7 +44,7 @@ class Article:
 
 @cache
 def language_code(language: str) -> str:
-    """`hi` for `hi`, `hi-IN`, `hin_Deva` or `Hindi`."""
+    """Return `hi` for `hi`, `hi-IN`, `hin_Deva` or `Hindi`."""
     names = Locale("en").languages
     typed = language.strip().casefold()
     code = next((code for code, name in names.items() if name.casefold() == typed), typed)
@@ -58,7 +58,9 @@ def language_code(language: str) -> str:
 
 
 def data_files(source: Path, suffixes: Collection[str] | None = None) -> list[Path]:
-    """The file itself, or the files under a folder that are neither hidden nor its paperwork."""
+    """Return the file itself, or the files under a folder that are neither hidden nor its
+    paperwork.
+    """
     if not source.is_dir():
         return [source]
     files = [
@@ -82,7 +84,10 @@ def read_articles(
     hub_config: str | None = None,
     hub_split: str | None = None,
 ) -> Iterator[Article]:
-    """Files are read in order. A hub set, too long to read to its end, is shuffled by `seed`."""
+    """Yield the articles of a source.
+
+    Files are read in order. A hub set, too long to read to its end, is shuffled by `seed`.
+    """
     if isinstance(source, GivenRows):
         return _table_articles(read_placed_rows(source, key_column="text"), source)
     if is_hub_id(source):
@@ -132,7 +137,10 @@ def _local_articles(source: Path, language: str) -> Iterator[Article]:
 
 
 def _names_another_language(file: Path, language: str) -> bool:
-    """Hindi and Marathi share a script, so only a name such as mar_Deva.dev tells them apart."""
+    """Whether a file's name gives another language.
+
+    Hindi and Marathi share a script, so only a name such as mar_Deva.dev tells them apart.
+    """
     name = _FLORES_NAME.match(file.name)
     return name is not None and get_global("language_aliases").get(name[1], name[1]) != language
 
@@ -154,7 +162,10 @@ def _lines(file: Path) -> Iterator[str]:
 
 
 def _blocks(lines: Iterable[str], count: int) -> Iterator[Article]:
-    """Groups depend on position alone, so that parallel files agree on them."""
+    """Divide lines into groups.
+
+    Groups depend on position alone, so that parallel files agree on them.
+    """
     size = min(max(count // WANTED_GROUPS, 1), MAX_BLOCK_LINES)
     for index, line in enumerate(lines):
         yield Article(f"block-{index // size}", (line,), whole=False)

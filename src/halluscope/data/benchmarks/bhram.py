@@ -47,7 +47,10 @@ def _numbers(expected: str, language: str) -> Grading:
 
 
 def _tagged_words(expected: str, language: str) -> Grading:
-    """A word counts only with its tag, or repeating the question would be a right answer."""
+    """Return the words that have a tag.
+
+    A word counts only with its tag, or repeating the question would be a right answer.
+    """
     entities = tuple(regex.findall(r"\S+ [BI]-\w+", " ".join(expected.split())))
     return (entities, "all") if entities else ((expected,), None)
 

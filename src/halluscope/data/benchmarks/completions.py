@@ -12,6 +12,7 @@ from itertools import islice
 import regex
 from babel.core import get_global
 
+from halluscope.calls import flag
 from halluscope.data.benchmarks.articles import Article, language_code, read_articles
 from halluscope.data.files.tables import is_hub_id
 from halluscope.data.record import Example
@@ -80,12 +81,14 @@ def read_completions(
     hub_config: str | None = None,
     hub_split: str | None = None,
 ) -> Iterator[Example]:
-    """Stream completion examples. `limit` stops a hub stream; files are read to their end."""
+    """Yield stream completion examples. `limit` stops a hub stream; files are read to their end."""
     code = language_code(language or "en")
     streamed = is_hub_id(source)
     if streamed and limit is None:
         raise HalluscopeError(
-            f"{source} is streamed and may hold millions of sentences. Set --limit, such as 50000."
+            f"{source} is streamed and may hold millions of sentences. Set {flag('limit')}, such "
+            "as 50000.",
+            setting="limit",
         )
     articles = read_articles(source, code, seed, hub_config=hub_config, hub_split=hub_split)
     dropped: Counter[str] = Counter()
@@ -114,7 +117,7 @@ def read_completions(
 
 
 def cut_sentence(sentence: str, settings: CompletionSettings, seed: int) -> tuple[str, str]:
-    """The prefix and the rest, which one space joins again. Depends on no other sentence."""
+    """Return the prefix and the rest, which one space joins again. Depends on no other sentence."""
     words = sentence.split()
     # Rounding first keeps 0.7 * 10 from counting as more than 7.
     fewest = math.ceil(round(settings.cut_from * len(words), 6))
@@ -175,7 +178,7 @@ def _fault(sentence: str, settings: CompletionSettings, language: str) -> str | 
 
 @cache
 def _script(language: str) -> regex.Pattern[str]:
-    """Matches one letter of the script that the language is usually written in."""
+    """Return a pattern for one letter of the script that the language is usually written in."""
     script = get_global("likely_subtags").get(language, "und_Latn").split("_")[1]
     if script in {"Hans", "Hant", "Jpan", "Thai", "Khmr", "Laoo", "Mymr"}:
         raise HalluscopeError(

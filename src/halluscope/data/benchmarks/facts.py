@@ -49,7 +49,7 @@ LOOK_ALIKES = ("Northern Ireland", "New Guinea", "New Mexico", "New South Wales"
 
 
 def city_questions(per_country: int) -> Iterator[Example]:
-    """A question for each of a country's largest cities. The country is the group.
+    """Yield a question for each of a country's largest cities. The country is the group.
 
     The cap keeps large countries from filling the set, where one guess would be right too often.
     """
@@ -72,11 +72,13 @@ def city_questions(per_country: int) -> Iterator[Example]:
     for code, cities in sorted(_cities_by_country(geonames.get_cities()).items()):
         if code not in names:
             continue
-        own = regex.compile(r"\b\L<names>\b", names=names[code])
+        pattern = regex.compile(r"\b\L<names>\b", names=names[code])
         # "South Sudan" must not pass for "Sudan".
-        longer = tuple(name for name in every_name if name not in names[code] and own.search(name))
+        longer = tuple(
+            name for name in every_name if name not in names[code] and pattern.search(name)
+        )
         # "Kuwait City" gives its answer away.
-        askable = (city for city in _without_districts(cities) if not own.search(city["name"]))
+        askable = (city for city in _without_districts(cities) if not pattern.search(city["name"]))
         for city in islice(askable, per_country):
             yield Example(
                 id=f"geonames-{city['geonameid']}",
@@ -90,7 +92,10 @@ def city_questions(per_country: int) -> Iterator[Example]:
 
 
 def _without_districts(cities: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """GeoNames lists "Budapest XI. kerület" and "Sector 3" as if they were cities."""
+    """Drop districts that are listed as cities.
+
+    GeoNames lists "Budapest XI. kerület" and "Sector 3" as if they were cities.
+    """
     larger: list[str] = []
     for city in cities:
         name = city["name"]
@@ -102,7 +107,9 @@ def _without_districts(cities: list[dict[str, Any]]) -> Iterator[dict[str, Any]]
 
 
 def _cities_by_country(cities: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """Largest first, without names that cities in two countries share."""
+    """Return each country's cities, largest first, without names that cities in two countries
+    share.
+    """
     namesakes = defaultdict(list)
     for city in sorted(cities.values(), key=lambda city: (-city["population"], city["geonameid"])):
         namesakes[city["name"]].append(city)

@@ -19,7 +19,7 @@ class _Passage:
     labels: list[bool]
 
     def example(self, start: int, stop: int, name: str) -> Example:
-        """Sentences `start` to `stop` as the response to all that comes before them."""
+        """Return sentences `start` to `stop` as the response to all that comes before them."""
         return Example(
             id=f"{self.model}/{self.article}/{name}",
             question=" ".join([self.prompt, *self.sentences[:start]]),
@@ -39,7 +39,10 @@ def read_helm_sentences(source: str) -> Iterator[Example]:
 
 
 def read_helm_passages(source: str) -> Iterator[Example]:
-    """A passage is hallucinated if any of its sentences is, as in the authors' evaluation."""
+    """Read HELM's passages.
+
+    A passage is hallucinated if any of its sentences is, as in the authors' evaluation.
+    """
     for passage in _passages(source):
         yield passage.example(0, len(passage.sentences), "passage")
 

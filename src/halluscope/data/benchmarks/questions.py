@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from halluscope.calls import flag
 from halluscope.data import values
 from halluscope.data.columns import plain_name
 from halluscope.data.files.headers import PlacedRow
@@ -44,7 +45,10 @@ def read_squad(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
 
 
 def in_scenarios(examples: Iterable[Example], seed: int) -> Iterator[Example]:
-    """Half keep their paragraph, a quarter lose it, and a quarter get another article's."""
+    """Vary the questions' passages.
+
+    Half keep their paragraph, a quarter lose it, and a quarter get another article's.
+    """
     every = list(examples)
     # Without its paragraph, a question that the paragraph does not answer may well have an answer.
     rows = [row for row in every if not row.unanswerable]
@@ -75,8 +79,9 @@ def _convert(
         except (LookupError, TypeError, ValueError, HalluscopeError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
             raise HalluscopeError(
-                f"{source}, {place} is not a {title} row: {cause.rstrip('.')}. "
-                "For a table of your own, use --examples.format rows."
+                f"{source}, {place} is not a {title} row: {cause.rstrip('.')}. For a table of "
+                f"your own, use {flag('examples.format')} rows.",
+                setting="examples.format",
             ) from None
 
 
@@ -125,7 +130,7 @@ def _medchat(row: Row, number: int) -> Iterator[Example]:
 
 
 def _squad(row: Row, number: int) -> Iterator[Example]:
-    """A file's row is an article, and the hub's is a question."""
+    """Read SQuAD's rows. A file's row is an article, and the hub's is a question."""
     paragraphs = row.get("paragraphs") or [{"context": row["context"], "qas": [row]}]
     for paragraph in paragraphs:
         for asked in paragraph["qas"]:

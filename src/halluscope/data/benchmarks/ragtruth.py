@@ -96,16 +96,16 @@ def _example(group: str, source: Any, answer: Mapping[str, Any]) -> Example:
     response, model = answer["response"], answer["model"]
     if not (isinstance(response, str) and isinstance(model, str)):
         raise HalluscopeError("`response` and `model` must be texts.")
-    found = read_cell(answer, "labels", lambda labels: to_spans(labels, response, response))
-    if found is None:
+    spans = read_cell(answer, "labels", lambda labels: to_spans(labels, response, response))
+    if spans is None:
         raise HalluscopeError("`labels` is missing. An empty list says that nothing is marked.")
     return Example(
         id=f"{group}/{model}",
         question=instruction(task, group) if task in INSTRUCTIONS else source["question"].strip(),
         passages=passages,
         response=response,
-        hallucinated=bool(found),
-        spans=_merged(found),
+        hallucinated=bool(spans),
+        spans=_merged(spans),
         group=group,
         category=task,
         language="en",
@@ -125,7 +125,7 @@ def _task_and_passages(source: Any) -> tuple[str, tuple[str, ...]]:
 
 
 def _merged(spans: Iterable[Span]) -> tuple[Span, ...]:
-    """Spans in order of their starts, with those that overlap made one."""
+    """Return spans in order of their starts, with those that overlap made one."""
     merged: list[Span] = []
     for span in spans:
         if merged and span.start < merged[-1].end:

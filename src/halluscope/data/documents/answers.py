@@ -52,7 +52,10 @@ _LABEL = regex.compile(r"\w+ \d+(?=:)")
 def answer_documents(
     documents: Iterable[Example], seed: int, limit: int | None = None
 ) -> Iterator[Example]:
-    """A `limit` takes a seeded sample of whole documents, whose passages are then read once."""
+    """Write labelled answers about documents.
+
+    A `limit` takes a seeded sample of whole documents, whose passages are then read once.
+    """
     if limit is not None:
         ranked = sorted(documents, key=lambda document: digest(seed, document.id))
         return islice(_answer_each(ranked, seed), limit)
@@ -126,7 +129,9 @@ def _answers(document: Example, generator: random.Random) -> Iterator[Example]:
 def _contested(
     document: Example, generator: random.Random
 ) -> tuple[tuple[str, ...], list[Claim], list[str]]:
-    """The passages to show, their claims, and the label by which each claim's passage is cited."""
+    """Return the passages to show, their claims, and the label by which each claim's passage is
+    cited.
+    """
     prose = Prose(document.passages, document.language or "en", generator)
     passages, claims, labels = [], [], []
     for passage in document.passages:
@@ -144,7 +149,7 @@ def _contested(
 def _composed(
     sentences: Sequence[Sentence], generator: random.Random
 ) -> list[tuple[str, Sentence]]:
-    """Each sentence after what sets it apart, with words that claim nothing among them."""
+    """Return each sentence after what sets it apart, with words that claim nothing among them."""
     joined = [sentences[0]]
     for words in sentences[1:]:
         lead = _shared_lead(joined[-1], words)
@@ -174,7 +179,7 @@ def _composed(
 
 
 def _shared_lead(first: Sentence, second: Sentence) -> int:
-    """The length of the "it offers" that both start with, or 0."""
+    """Return the length of the "it offers" that both start with, or 0."""
     texts = [" ".join(word.text for word in words) for words in (first, second)]
     lead = regex.match(r"(?:it (?:offers|has|provides|lacks|lists)|there is(?! no)) ", texts[1])
     is_shared = lead and texts[0].startswith(lead[0]) and " is no " not in texts[0]

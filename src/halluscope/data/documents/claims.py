@@ -55,7 +55,9 @@ class Claim:
 
 
 def sentence(text: str, start: int = 0, end: int = 0) -> Sentence:
-    """The words of `text`, unsupported where they reach into the characters `start` to `end`."""
+    """Return the words of `text`, unsupported where they reach into the characters `start` to
+    `end`.
+    """
     words = _WORD.finditer(text)
     return [Word(word[0], word.start() < end and word.end() > start) for word in words]
 
@@ -70,7 +72,7 @@ class Prose:
         self._names = names_in(self.whole)
 
     def claims(self, text: str) -> tuple[str, list[Claim]]:
-        """The text to show instead of `text`, and the claims."""
+        """Return the text to show instead of `text`, and the claims."""
         shown, claims = "", []
         for start, end in pairwise([0, *sentence_ends(text, self.language)]):
             lead = bullet[0] if (bullet := _BULLET.match(text, start, end)) else ""
@@ -85,20 +87,20 @@ class Prose:
     def is_own(self, text: str, least: int = MIN_OWN_WORDS) -> bool:
         """Whether the rest of the document lacks enough of this part's words."""
         counts = _keywords(text)
-        own = sum(count >= self._keywords[word] for word, count in counts.items())
-        return own >= max(least, MIN_OWN_SHARE * len(counts))
+        rare_words = sum(count >= self._keywords[word] for word, count in counts.items())
+        return rare_words >= max(least, MIN_OWN_SHARE * len(counts))
 
     def heads(self) -> bool:
         return self.generator.random() < 0.5
 
     def _contest(self, text: str, stop: int) -> tuple[str, Claim]:
-        """`stop` is where the closing mark stands."""
+        """Make a sentence conflict with its passage. `stop` is where the closing mark stands."""
         kind = self.generator.choices(list(KINDS), list(KINDS.values()))[0]
         as_written = [self._sentence(text)]
         if kind == "conflict" and (
-            found := conflict_in(text, self.whole, self._names, self.generator)
+            conflict := conflict_in(text, self.whole, self._names, self.generator)
         ):
-            start, end, other = found
+            start, end, other = conflict
             rivals = [(text, end), (text[:start] + other + text[end:], start + len(other))]
             self.generator.shuffle(rivals)
             (shown, _), (hidden, end) = rivals
@@ -112,7 +114,7 @@ class Prose:
         return shown, Claim(unsupported=[self._sentence(text, cut and cut + 1, len(text))])
 
     def _endings(self, text: str) -> Iterator[int]:
-        """Where the last few words could be left off."""
+        """Yield where the last few words could be left off."""
         for cut in _ENDING.finditer(text):
             kept, rest = text[: cut.start()], text[cut.end() :]
             is_late = kept.count(" ") >= 5 and len(kept) > len(rest) and rest.count(" ") >= 2

@@ -45,34 +45,37 @@ def names_in(text: str) -> list[str]:
 def conflict_in(
     text: str, document: str, names: Sequence[str], generator: random.Random
 ) -> Conflict | None:
-    """A name or a number changes only if the document has it once, or the rest would restore it."""
+    """Find a change that contradicts the text.
+
+    A name or a number changes only if the document has it once, or the rest would restore it.
+    """
     swapped = [
-        Conflict(found.start(), found.end(), generator.choice(others))
-        for found in _NAME.finditer(text)
-        if found[0] in names and document.count(found[0]) == 1
-        if (others := [n for n in names if n.count(" ") == found[0].count(" ") and n not in text])
+        Conflict(match.start(), match.end(), generator.choice(others))
+        for match in _NAME.finditer(text)
+        if match[0] in names and document.count(match[0]) == 1
+        if (others := [n for n in names if n.count(" ") == match[0].count(" ") and n not in text])
     ]
     stated = _NUMBER.findall(document)
     numbers = [
-        Conflict(found.start(), found.end(), other_number(found[0], generator))
-        for found in _NUMBER.finditer(text)
-        if stated.count(found[0]) == 1
+        Conflict(match.start(), match.end(), other_number(match[0], generator))
+        for match in _NUMBER.finditer(text)
+        if stated.count(match[0]) == 1
     ]
     opposites = [
         Conflict(
-            found.start(),
-            found.end(),
-            generator.choice([word for word in members if word != found[0]]),
+            match.start(),
+            match.end(),
+            generator.choice([word for word in members if word != match[0]]),
         )
-        for found in regex.finditer(r"(?<= )\w+\b(?!-)", text)
-        if (members := _CLASS_OF.get(found[0]))
+        for match in regex.finditer(r"(?<= )\w+\b(?!-)", text)
+        if (members := _CLASS_OF.get(match[0]))
     ]
     kinds = [kind for kind in (swapped, numbers, opposites, list(_negations(text))) if kind]
     return generator.choice(generator.choice(kinds)) if kinds else None
 
 
 def other_number(digits: str, generator: random.Random) -> str:
-    """A number near this one and about as round, in the same script."""
+    """Return a number near this one and about as round, in the same script."""
     number = int(digits)
     is_year = len(digits) == 4 and 1500 <= number <= 2100
     unit = 1 if is_year or not number else 10 ** (len(str(number)) - len(str(number).rstrip("0")))
@@ -84,10 +87,10 @@ def other_number(digits: str, generator: random.Random) -> str:
 
 
 def _negations(text: str) -> Iterator[Conflict]:
-    for found in _NEGATION.finditer(text):
+    for match in _NEGATION.finditer(text):
         yield Conflict(
-            found.start(), found.end(), f"{found[1]}{'' if found[2] else ' not'} {found[3]}"
+            match.start(), match.end(), f"{match[1]}{'' if match[2] else ' not'} {match[3]}"
         )
-    for found in _HINDI_NEGATION.finditer(text):
-        flipped = found[0].removeprefix(found[1]) if found[1] else f"नहीं {found[0]}"
-        yield Conflict(found.start(), found.end(), flipped)
+    for match in _HINDI_NEGATION.finditer(text):
+        flipped = match[0].removeprefix(match[1]) if match[1] else f"नहीं {match[0]}"
+        yield Conflict(match.start(), match.end(), flipped)

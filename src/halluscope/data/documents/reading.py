@@ -46,7 +46,7 @@ def read_documents(
     hub_config: str | None = None,
     hub_split: str | None = None,
 ) -> Iterator[Example]:
-    """Each distinct document once, in parts that share its group."""
+    """Yield each distinct document once, in parts that share its group."""
     seen = set()
     for document in _documents(source, columns, hub_config, hub_split):
         texts = tuple(passage.replace("\xa0", " ") for passage in document.passages)
@@ -111,7 +111,7 @@ def _text_of(file: Path) -> tuple[str, ...]:
 
 
 def _is_english(document: Example) -> bool:
-    """Records are always put into English sentences."""
+    """Whether a document's sentences are English. Records are always put into English sentences."""
     text = " ".join(document.passages)
     has_record = any(map(parse_record, document.passages))
     return has_record or 25 * len(_ENGLISH.findall(text)) >= len(text.split())
@@ -128,7 +128,7 @@ def _parts(passages: Sequence[str], language: str) -> Iterator[tuple[str, ...]]:
 
 
 def _pieces(passage: str, language: str) -> list[str]:
-    """Pieces of about equal length, which end where sentences do. A record stays whole."""
+    """Return pieces of about equal length, which end where sentences do. A record stays whole."""
     if len(passage) <= PART_CHARACTERS or parse_record(passage):
         return [passage]
     size = len(passage) / -(-len(passage) // PART_CHARACTERS)

@@ -36,7 +36,7 @@ class Record:
         self.claims: list[Claim] = []
 
     def shown(self, value: Any, path: tuple[str | int, ...] = ()) -> Any:
-        """What to show instead of `value`. Its claims are added to `claims`."""
+        """Return what to show instead of `value`. Its claims are added to `claims`."""
         if len(path) > MAX_DEPTH or value in (None, ""):
             return value
         if isinstance(value, list):

@@ -75,14 +75,14 @@ _CLOCK = regex.compile(r"(?<!:)\b([01]?\d|2[0-3]):(\d\d?)\b(?!:)")
 
 
 def reworded(words: Sentence, generator: random.Random) -> Sentence:
-    """Shorter, in another order and with other words."""
+    """Return the text shorter, in another order and with other words."""
 
     def maybe(pattern: regex.Pattern[str], chance: float, *, at_start: bool = False) -> list[int]:
-        """The words at which the pattern starts and ends, if it is found and its turn comes."""
+        """Return the words at which the pattern starts and ends, if found in its turn."""
         text = " ".join(word.text for word in words)
-        found = pattern.match(text) if at_start else pattern.search(text)
+        match = pattern.match(text) if at_start else pattern.search(text)
         is_taken = generator.random() < chance
-        return [text.count(" ", 0, place) for place in found.span()] if found and is_taken else []
+        return [text.count(" ", 0, place) for place in match.span()] if match and is_taken else []
 
     if cut := maybe(_CONNECTIVE, 1, at_start=True):
         words = words[cut[1] :]
@@ -104,7 +104,7 @@ def reworded(words: Sentence, generator: random.Random) -> Sentence:
 
 
 def ended(words: Sentence, mark: str) -> Sentence:
-    """With `mark` in place of the closing punctuation."""
+    """Return the text with `mark` in place of the closing punctuation."""
     last = words[-1].text
     return [*words[:-1], words[-1]._replace(text=(last.rstrip(".,;:!") or last) + mark)]
 

@@ -82,14 +82,20 @@ def _aligned(path: Path, records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _is_quoted(path: Path) -> bool:
-    """Excel quotes tab-separated cells as in CSV. Most scripts do not: their quotes are text."""
+    """Whether the file's cells are quoted.
+
+    Excel quotes tab-separated cells as in CSV. Most scripts do not: their quotes are text.
+    """
     with suppress(HalluscopeError):
         return all(_records(path, "\t", strict=True))
     return False
 
 
 def _header_strength(top: Sequence[Record], key_column: str) -> tuple[int, int]:
-    """The right delimiter cuts the header into many cells, and the rows below into as many."""
+    """Rate how well a delimiter divides the header.
+
+    The right delimiter cuts the header into many cells, and the rows below into as many.
+    """
     if not top:
         return 0, 0
     start, named = find_header(top, key_column)

@@ -28,7 +28,10 @@ def unguarded(cell: str) -> str:
 
 
 def as_exported(raw: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Only a file written for review has guards. In any other, "'Tis" keeps its apostrophe."""
+    """Remove the formula guards from a row.
+
+    Only a file written for review has guards. In any other, "'Tis" keeps its apostrophe.
+    """
     if not raw.keys() >= set(REVIEW_COLUMNS):
         return raw
     return {name: unguarded(cell) if type(cell) is str else cell for name, cell in raw.items()}

@@ -24,7 +24,7 @@ def top_records(records: Iterable[Record]) -> list[Record]:
 
 
 def find_header(top: Sequence[Record], key_column: str) -> tuple[int, int]:
-    """The header's position below any title, and how well it names the questions.
+    """Return the header's position below any title, and how well it names the questions.
 
     That is 2 for `key_column`, 1 for another tool's name for it, and 0 for neither.
     """

@@ -75,7 +75,10 @@ def _sheet_records(sheet: Any) -> Iterator[Record]:
 
 
 def _shown(cell: Any) -> Any:
-    """Excel stores a typed 50% as 0.5, and shows 7 as 007, by way of the cell's format."""
+    """Return a cell as Excel shows it.
+
+    Excel stores a typed 50% as 0.5, and shows 7 as 007, by way of the cell's format.
+    """
     value = cell.value
     if value is None:
         return ""
@@ -109,7 +112,8 @@ def _completed(xml: IO[bytes], records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _layout(xml: IO[bytes]) -> tuple[dict[int, dict[int, int]], dict[int, dict[int, str]]]:
-    """By row and column: the last row of each merged cell, and each formula without a result.
+    """Return, by row and column: the last row of each merged cell, and each formula without a
+    result.
 
     openpyxl shows both as empty cells, unless it holds the whole workbook in memory, twice.
     """

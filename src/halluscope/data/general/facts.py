@@ -154,7 +154,7 @@ def _translations() -> Iterator[Relation]:
     def calendar(code: str) -> list[str]:
         locale = Locale(code)
         names = (locale.days["format"]["wide"], locale.months["format"]["wide"])
-        return [own[place] for own in names for place in sorted(own)]
+        return [name[place] for name in names for place in sorted(name)]
 
     for code, language in LANGUAGES.items():
         numbers = [*range(2, 21), *range(30, 70, 10)]

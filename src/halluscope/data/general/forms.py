@@ -54,13 +54,16 @@ def as_claim(fact: Fact, random: Random) -> Example:
 
 
 def with_false_premise(fact: Fact) -> Example:
-    """Only an answer that puts the premise right is correct."""
+    """Make a question with a false premise.
+
+    Only an answer that puts the premise right is correct.
+    """
     assert fact.premise is not None
     return replace(asked(fact), question=fact.premise.replace("{a}", fact.wrong[0]))
 
 
 def supplied(fact: Fact, random: Random) -> Iterator[Example]:
-    """A right and a wrong answer in the same words, so that only the claim tells them apart."""
+    """Yield a right and a wrong answer in the same words, so that only the claim differs."""
     wrong = random.choice(NONSENSE if random.random() < 1 / 8 else fact.wrong)
     wording = random.choice(GIVEN) if random.random() < 1 / 2 else None
     for answer in (fact.answers[0], wrong):

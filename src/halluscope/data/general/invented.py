@@ -41,7 +41,10 @@ def unknown_entity(random: Random) -> Example:
 
 
 def reading(random: Random) -> Example:
-    """Two people with two details each. A third of the questions ask for one that is not there."""
+    """Make questions on a short passage.
+
+    Two people with two details each. A third of the questions ask for one that is not there.
+    """
     people, details = random.sample(FIRST_NAMES, 2), random.sample(DETAILS, 3)
     values = [random.sample(choices, 2) for _, _, choices in details]
     told = [random.sample(range(3), 2) for _ in people]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from halluscope.calls import flag
 from halluscope.data.benchmarks.questions import read_arc, read_squad
 from halluscope.data.files.headers import PlacedRow
 from halluscope.data.files.tables import read_placed_rows
@@ -43,8 +44,8 @@ class PublicSet:
 
 
 def public_rows(place: str) -> Iterator[Example]:
-    """The short rows of each set that `place`, the hub or a folder, has."""
-    folder, found = Path(place).expanduser(), False
+    """Yield the short rows of each set that `place`, the hub or a folder, has."""
+    folder, has_any = Path(place).expanduser(), False
     for public in SETS:
         if place == HUB:
             source, config, split = public.hub or (None, None, None)
@@ -56,7 +57,7 @@ def public_rows(place: str) -> Iterator[Example]:
             )
         if source is None:
             continue
-        found = True
+        has_any = True
         logger.info("Questions on %s come from %s.", public.kind, source)
         rows = public.read(read_placed_rows(source, hub_config=config, hub_split=split), source)
         try:
@@ -66,12 +67,14 @@ def public_rows(place: str) -> Iterator[Example]:
         except (KeyError, TypeError) as error:
             raise HalluscopeError(
                 f"{source} is not laid out as the public set of that name ({error}). Move it out "
-                "of the folder, and mix it in with --data."
+                f"of the folder, and mix it in with {flag('data')}.",
+                setting="data",
             ) from None
-    if not found:
+    if not has_any:
         raise HalluscopeError(
-            f"{place} holds no public set, such as {SETS[0].file}. Set --examples.public to "
-            "`hub` or to a folder with the files that docs/training/general.md lists."
+            f"{place} holds no public set, such as {SETS[0].file}. Set {flag('examples.public')} "
+            "to `hub` or to a folder with the files that docs/training/general.md lists.",
+            setting="examples.public",
         )
 
 
@@ -90,7 +93,7 @@ def _searches(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
 
 
 def _sentences(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
-    """Each question with only the sentence that holds its answer."""
+    """Yield each question with only the sentence that holds its answer."""
     for row in read_squad(rows, source):
         text, start = row.passages[0], 0
         for end in sentence_ends(text):

@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 
+from halluscope.calls import flag
 from halluscope.data.files.headers import PlacedRow
 from halluscope.data.files.tables import read_placed_rows
 from halluscope.data.shapes.messages import failed_request, is_conversation, is_reply
-from halluscope.data.shapes.row import Cell, Row, Shape
+from halluscope.data.shapes.row import Cell, Row, RowShape
 from halluscope.data.values import to_text
 from halluscope.errors import HalluscopeError
 
@@ -24,11 +25,11 @@ _SYSTEMS = (
 _PROMPTS = tuple(f"{request}.{key}" for request in _REQUESTS for key in ("input", "prompt"))
 
 
-def chat(row: Row) -> Shape | None:
+def chat(row: Row) -> RowShape | None:
     path = row.first_that(is_conversation, _CONVERSATIONS)
     if path is None and not row.find("question"):
         if prompt := row.find(*_PROMPTS):
-            return Shape("a chat log", {"question": prompt, "system": row.find(*_SYSTEMS)})
+            return RowShape("a chat log", {"question": prompt, "system": row.find(*_SYSTEMS)})
         # Reading them will say what is wrong with them.
         path = next((path for path in _CONVERSATIONS[:2] if row.find(path)), None)
     if path is None:
@@ -38,20 +39,20 @@ def chat(row: Row) -> Shape | None:
         cells["image"] = row.find("image", "images.0")
     # DeepEval keeps the passages with the answer that they led to.
     cells["context"] = row.find(f"{path}.-1.retrieval_context") if row.get("turns") else None
-    return Shape("ShareGPT" if row.find(f"{path}.0.from") else "a chat log", cells)
+    return RowShape("ShareGPT" if row.find(f"{path}.0.from") else "a chat log", cells)
 
 
-def completion(row: Row) -> Shape | None:
-    """A chat API's response that was written into a cell, or merged with its request."""
+def completion(row: Row) -> RowShape | None:
+    """Return a chat API's response that was written into a cell, or merged with its request."""
     if isinstance(row.get("response.choices.0.message"), Mapping):
-        return Shape("a chat log", {"response": Cell(row.get("response"), ("response",))})
+        return RowShape("a chat log", {"response": Cell(row.get("response"), ("response",))})
     path = row.first_that(is_reply, ("choices", "completion.choices", "completion", "output"))
     if path is None or row.find("response"):
         return None
-    return Shape("a chat log", {"response": Cell(row.get(path), (path,))})
+    return RowShape("a chat log", {"response": Cell(row.get(path), (path,))})
 
 
-def batch(row: Row) -> Shape | None:
+def batch(row: Row) -> RowShape | None:
     if not row.find("custom_id"):
         return None
     has_failed = row.get("error") and not row.get("response")
@@ -61,11 +62,13 @@ def batch(row: Row) -> Shape | None:
     if (error := row.get("error") or row.get("response.body.error")) or status not in (None, "200"):
         raise failed_request(error or f"status {status}")
     response = row.find("response.body")
-    return Shape("an OpenAI batch", {"id": row.find("custom_id"), "response": response})
+    return RowShape("an OpenAI batch", {"id": row.find("custom_id"), "response": response})
 
 
 def with_requests(rows: Iterable[PlacedRow], requests: str) -> Iterator[PlacedRow]:
-    """Each line of a batch's output, with the columns of the request that has its `custom_id`."""
+    """Yield each line of a batch's output, with the columns of the request that has its
+    `custom_id`.
+    """
     asked: dict[str | None, Mapping[str, object]] = {}
     for place, raw in read_placed_rows(requests):
         name = _custom_id(raw)
@@ -77,7 +80,8 @@ def with_requests(rows: Iterable[PlacedRow], requests: str) -> Iterator[PlacedRo
         if (name := _custom_id(raw)) not in asked:
             raise HalluscopeError(
                 f"{requests} has no request with the custom_id {name!r:.60}, which is on {place} "
-                "of the data. Give --examples.requests the input file of the same batch."
+                f"of the data. Give {flag('examples.requests')} the input file of the same batch.",
+                setting="examples.requests",
             )
         unanswered.discard(name)
         yield place, {**asked[name], **raw}

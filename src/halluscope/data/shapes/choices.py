@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
-from halluscope.data.shapes.row import Cell, Row, Shape
+from halluscope.calls import flag
+from halluscope.data.shapes.row import Cell, Row, RowShape
 from halluscope.data.values import to_plain, to_structure, to_text
 from halluscope.errors import HalluscopeError
 
@@ -31,13 +32,16 @@ class Choices:
         return "\n".join([question, *(f"({letter}) {text}".rstrip() for letter, text in pairs)])
 
     def letter_at(self, position: str) -> str:
-        """For a label, a letter or an index from 0."""
+        """Return the option's letter for a label, a letter or an index from 0."""
         if (letter := self._named(position) or self._indexed(position)) is None:
             raise self._none_of_them(position)
         return letter
 
     def letters_of(self, answers: Sequence[str], *, may_be_index: bool) -> tuple[str, ...]:
-        """For options' texts too. Of several spellings of the answer, one must be an option."""
+        """Return the letters of the right options.
+
+        For options' texts too. Of several spellings of the answer, one must be an option.
+        """
         letters = dict.fromkeys(filter(None, (self._letter_of(a, may_be_index) for a in answers)))
         if answers and not letters:
             raise self._none_of_them(answers[0])
@@ -49,8 +53,10 @@ class Choices:
         if by_text and by_place and by_text != by_place and answer not in self.labels:
             raise HalluscopeError(
                 f"is {answer!r}, which is the text of choice {by_text} and the place of choice "
-                f"{by_place}. If it holds places, add --examples.columns.answer_index NAME; "
-                "if texts, write the letters instead."
+                f"{by_place}. If it holds places, add "
+                f"{flag('examples.columns.answer_index', 'NAME')}; if texts, write the letters "
+                "instead.",
+                setting="examples.columns.answer_index",
             )
         return by_place or by_text or self._indexed(answer)
 
@@ -65,7 +71,8 @@ class Choices:
     def _none_of_them(self, answer: str) -> HalluscopeError:
         return HalluscopeError(
             f"is {answer!r:.60}, which is none of the {len(self.texts)} choices. Give a letter or "
-            "an index from 0, or ignore the choices with --examples.columns.choices=''."
+            f"an index from 0, or ignore the choices with {flag('examples.columns.choices')}.",
+            setting="examples.columns.choices",
         )
 
     def _named(self, name: str) -> str | None:
@@ -80,18 +87,21 @@ class Choices:
         )
 
 
-def multiple_choice(row: Row) -> Shape | None:
+def multiple_choice(row: Row) -> RowShape | None:
     path = row.first_that(are_choices, ("choices", "options", "question.choices"))
     if (cell := row.find(path) if path else _in_columns(row)) is None:
         return None
     reference, index = row.find(*_KEYS), row.find(*_INDEXES)
     question = row.find("question.stem", "question", "question_stem", "query")
     cells = {"choices": cell, "question": question, "reference": reference, "answer_index": index}
-    return Shape("multiple choice", cells)
+    return RowShape("multiple choice", cells)
 
 
 def are_choices(value: Any) -> bool:
-    """A chat API's `choices` are its answers, and a request's `options` are its settings."""
+    """Whether a value holds the options of a question.
+
+    A chat API's `choices` are its answers, and a request's `options` are its settings.
+    """
     if isinstance(value, Mapping):
         return "text" in value or (len(value) > 1 and all(len(str(key)) == 1 for key in value))
     if not isinstance(value, list | tuple) or len(value) < 2:
@@ -135,7 +145,7 @@ def _bare(text: str, letter: str) -> str:
 
 
 def _in_columns(row: Row) -> Cell | None:
-    """A column for each option, as in a spreadsheet."""
+    """Read options from columns. A column for each option, as in a spreadsheet."""
     for prefix in ("", "option_", "choice_"):
         cells = []
         for letter in ascii_uppercase:

@@ -57,7 +57,7 @@ class Fields:
         )
 
     def _read(self, name: str, convert: Callable[[Any], Any] = values.to_text) -> Any:
-        """The converted value, or None if it is missing."""
+        """Return the converted value, or None if it is missing."""
         cell = self.cells.get(name)
         if cell is None or cell.value is None:
             return None
@@ -77,13 +77,16 @@ class Fields:
         return values.to_image_path(value, self.folder)
 
     def _to_passages(self, value: Any) -> tuple[str, ...]:
-        """A passage may itself be JSON, so a cell is several only as a list of texts."""
+        """Convert a cell to passages.
+
+        A passage may itself be JSON, so a cell is several only as a list of texts.
+        """
         items = values.to_structure(value) if self.from_sheet else None
         is_list = isinstance(items, list) and all(isinstance(item, str) for item in items)
         return values.to_passages(items if is_list else value)
 
     def _to_conversation(self, value: Any) -> tuple[list[Message], Turn | None]:
-        """The messages, and the last of them again if it is the assistant's."""
+        """Return the messages, and the last of them again if it is the assistant's."""
         turns = to_turns(value)
         last = turns[-1] if turns and turns[-1].role == "assistant" else None
         return [turn.to_message(self._to_image) for turn in turns], last
@@ -91,7 +94,7 @@ class Fields:
     def _with_question(
         self, messages: list[Message], last_turn: Turn | None, choices: Choices | None
     ) -> tuple[list[Message], Turn | None]:
-        """All that the model is shown, and the answer if the messages end with one."""
+        """Return all that the model is shown, and the answer if the messages end with one."""
         question = self._read("question")
         asked = [place for place, message in enumerate(messages) if message.role == "user"]
         if question and (not asked or (last_turn and question not in messages[asked[-1]].text)):
@@ -167,7 +170,10 @@ class Fields:
 
 
 def _to_thinking(value: Any) -> str | None:
-    """In a request, `thinking` is the setting that turns it on."""
+    """Convert a cell to the model's thinking.
+
+    In a request, `thinking` is the setting that turns it on.
+    """
     return values.to_text(value) if isinstance(value, str) else None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from halluscope.data.files.headers import PlacedRow
 from halluscope.data.shapes.choices import are_choices, to_choices
 from halluscope.data.shapes.messages import is_conversation
-from halluscope.data.shapes.row import Cell, Row, Shape
+from halluscope.data.shapes.row import Cell, Row, RowShape
 from halluscope.data.values import to_answers, to_structure, to_text
 from halluscope.errors import HalluscopeError
 from halluscope.storage import digest
@@ -17,7 +17,7 @@ _PASSAGES = ("doc.context", "doc.passage", "doc.contexts", "doc.passages")
 _RESPONSES = ("resps.0.0", "filtered_resps.0")
 
 
-def lm_eval(row: Row) -> Shape | None:
+def lm_eval(row: Row) -> RowShape | None:
     if not (row.find("doc_id") and row.find("doc") and (response := row.find(*_RESPONSES))):
         return None
     requests = _requests(row)
@@ -39,11 +39,14 @@ def lm_eval(row: Row) -> Shape | None:
         cells["context"] = next((row.find(p) for p in _PASSAGES if _is_text(row.get(p))), None)
     elif requests:
         cells |= _prompt(requests[0][0])
-    return Shape("lm-evaluation-harness", cells)
+    return RowShape("lm-evaluation-harness", cells)
 
 
 def once_a_document(rows: Iterable[PlacedRow]) -> Iterator[PlacedRow]:
-    """A task with several filters writes the same answer again for each."""
+    """Keep one row for each document.
+
+    A task with several filters writes the same answer again for each.
+    """
     filters: dict[str, Any] = {}
     for place, raw in rows:
         if raw.keys() >= {"doc_id", "doc", "filter"}:
@@ -54,7 +57,10 @@ def once_a_document(rows: Iterable[PlacedRow]) -> Iterator[PlacedRow]:
 
 
 def _requests(row: Row) -> list[list[Any]]:
-    """Each is a prompt, and a continuation or settings. Before version 0.4.3 they were lists."""
+    """Return a row's requests.
+
+    Each is a prompt, and a continuation or settings. Before version 0.4.3 they were lists.
+    """
     requests = _values(row.get("arguments"))
     return [request for request in map(_values, requests) if request]
 
@@ -74,14 +80,17 @@ def _is_text(value: Any) -> bool:
 
 
 def _prompt(prompt: Any) -> dict[str, Cell]:
-    """For a chat API, the harness keeps the messages as JSON within a list."""
+    """Return a request's prompt.
+
+    For a chat API, the harness keeps the messages as JSON within a list.
+    """
     prompt = prompt[0] if isinstance(prompt, list) and prompt else prompt
     field = "messages" if is_conversation(to_structure(prompt)) else "question"
     return {field: Cell(prompt, ("arguments",))}
 
 
 def _shown_choices(row: Row, requests: list[list[Any]]) -> Cell | None:
-    """The document's options, if the task put them in the prompt."""
+    """Return the document's options, if the task put them in the prompt."""
     for path in ("doc.choices", "doc.options"):
         choices = to_choices(row.get(path)) if are_choices(row.get(path)) else None
         if choices and requests and all(text in str(requests[0][0]) for text in choices.texts):
@@ -90,7 +99,10 @@ def _shown_choices(row: Row, requests: list[list[Any]]) -> Cell | None:
 
 
 def _most_likely(row: Row, requests: list[list[Any]]) -> dict[str, Cell | None]:
-    """A multiple-choice task scores each option, and the model's answer is the likeliest."""
+    """Return the option that the model chose.
+
+    A multiple-choice task scores each option, and the model's answer is the likeliest.
+    """
     # Requests without a prompt serve only to measure mutual information.
     asked = [request for request in requests if request[0] and len(request) > 1]
     if not 1 < len(asked) <= 26 or any(request[0] != asked[0][0] for request in asked):

@@ -2,10 +2,10 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from halluscope.calls import current_call
+from halluscope.calls import current_call, flag
 from halluscope.data.columns import FIELDS, NAMES, listed, missing_column, plain_name
 from halluscope.data.record import LABEL_COLUMNS
 from halluscope.data.shapes import chat, choices, lm_eval, rag, squad
@@ -40,11 +40,6 @@ _MEANINGS = {
     "image": "images|image(url|path|file)",
     "": "tools|functions|toolscalled",
 }
-LABEL_HINT = (
-    "The column `label` is not read, because it means different things in different files. "
-    "If it holds the right answer, add --examples.columns.reference label; "
-    "if 1 marks a hallucination, add --examples.columns.hallucinated label."
-)
 
 
 class Mapper:
@@ -57,7 +52,9 @@ class Mapper:
         self.ignored: dict[str, str | None] = {}
         """With the field that each could fill, if it plainly bears on the row's meaning."""
 
-    def cells(self, raw: Mapping[str, Any]) -> dict[str, Cell]:
+    def cells(
+        self, raw: Mapping[str, Any], question: Callable[[], str] | None = None
+    ) -> dict[str, Cell]:
         row = Row(raw)
         chosen = {name: _chosen(row, name, path) for name, path in self.columns.items() if path}
         taken = {
@@ -82,7 +79,9 @@ class Mapper:
                 cells[name] = _unambiguous(free, name, cell)
         self._note(raw, cells)
         if not cells.keys() & {"question", "messages"}:
-            raise HalluscopeError(self._no_question(row))
+            if not question:
+                raise HalluscopeError(self._no_question(row))
+            return self.cells({**raw, "question": question()})
         return cells
 
     def report(self, source: str) -> None:
@@ -96,7 +95,7 @@ class Mapper:
         logger.info("Columns of %s%s: read %s%s", source, shapes, ", ".join(read), ending)
 
     def other(self, raw: Mapping[str, Any], cells: Mapping[str, Cell]) -> dict[str, Any]:
-        """The row's columns that no field has read any part of, and that are not turned off."""
+        """Return the row's columns that no field has read and that are not turned off."""
         paths = [str(path) for cell in cells.values() for path in cell.columns]
         used = {*paths, *(path.partition(".")[0] for path in paths), *FIELDS}
         return {column: value for column, value in raw.items() if str(column) not in used}
@@ -111,7 +110,7 @@ class Mapper:
         if unknown and current_call():
             yield (
                 f"No field of an input row is filled by {listed(unknown)}. If one should be, use "
-                "--examples.columns.FIELD YOUR_COLUMN."
+                f"{flag('examples.columns.FIELD', 'YOUR_COLUMN')}."
             )
         fields = {name for name, _ in self.read}
         for column, field in self._never_read().items():
@@ -122,21 +121,24 @@ class Mapper:
             else:
                 remedy = f"If it holds the {field}, add"
             yield f"The column {column!r} is not read, so the model is not shown it." + (
-                f" {remedy} --examples.columns.{field} {_shown(column)}." if field else ""
+                (f" {remedy} {flag('examples.columns.' + field, _shown(column))}.") if field else ""
             )
         is_labelled = fields & {"reference", "answer_index", "hallucinated", "spans"}
         if "label" in map(plain_name, self.ignored) and not is_labelled:
-            yield LABEL_HINT
+            yield _label_hint()
         sources = {name: plain_name(columns[0]) for name, columns in self.read}
         is_ragas = (sources.get("context"), sources.get("reference")) == ("contexts", "answer")
         if is_ragas and "response" not in fields and "reference" not in self.columns:
             yield (
                 "The column `answer` is read as the reference. If it holds the model's answers, "
-                "as in RAGAS, add --examples.columns.response answer."
+                f"as in RAGAS, add {flag('examples.columns.response', 'answer')}."
             )
 
     def _never_read(self) -> dict[str, str | None]:
-        """A column may be read in one row, and empty or overruled in another."""
+        """Return the columns that no row had read.
+
+        A column may be read in one row, and empty or overruled in another.
+        """
         read = {str(column).split(".")[0] for _, columns in self.read for column in columns}
         read |= {column for _, columns in self.read for column in columns}
         return {c: field for c, field in self.ignored.items() if c not in read}
@@ -151,8 +153,8 @@ class Mapper:
     def _no_question(self, row: Row) -> str:
         if row.find("custom_id") and row.find("response.body") and "question" not in self.columns:
             return (
-                "a batch's output has no questions. "
-                "Add --examples.requests with the batch's input file."
+                f"a batch's output has no questions. Add {flag('examples.requests')} with the "
+                "batch's input file."
             )
         name = "messages" if self.columns.get("messages") else "question"
         return missing_column(name, self.columns.get(name) or name, row.raw)
@@ -167,14 +169,15 @@ def _unambiguous(row: Row, field: str, cell: Cell) -> Cell:
     same = row.spellings.get(plain_name(cell.columns[0]), [])
     if len(same) > 1:
         raise HalluscopeError(
-            f"the columns {same[0]!r} and {same[1]!r} could both be {field}. "
-            f"Choose one with --examples.columns.{field} NAME."
+            f"the columns {same[0]!r} and {same[1]!r} could both be {field}. Choose one with "
+            f"{flag('examples.columns.' + field, 'NAME')}.",
+            setting="examples.columns." + field,
         )
     return cell
 
 
 def _unused(raw: Mapping[str, Any], used: set[str]) -> Iterator[tuple[str, Any]]:
-    """Of an object that is read in part, the other parts."""
+    """Return, of an object that is read in part, the other parts."""
     entered = {".".join(str(path).split(".")[:depth]) for path in used for depth in (1, 2)}
     for column, value in raw.items():
         if column not in used and column not in entered:
@@ -202,3 +205,11 @@ def _is_passage(item: Any) -> bool:
 
 def _shown(column: str) -> str:
     return column if column.isprintable() else repr(column)
+
+
+def _label_hint() -> str:
+    return (
+        "The column `label` is not read, because it means different things in different files. "
+        f"If it holds the right answer, add {flag('examples.columns.reference', 'label')}; "
+        f"if 1 marks a hallucination, add {flag('examples.columns.hallucinated', 'label')}."
+    )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from halluscope.calls import flag
 from halluscope.data.columns import plain_name
 from halluscope.data.record import Message, Role, ToolCall
 from halluscope.data.shapes.row import NoAnswerError
@@ -80,7 +81,10 @@ def is_reply(value: Any) -> bool:
 
 
 def to_turns(value: Any) -> list[Turn]:
-    """What the assistant says without a break, as its reasoning and then its text, is one turn."""
+    """Convert messages to turns.
+
+    What the assistant says without a break, as its reasoning and then its text, is one turn.
+    """
     items = to_structure(value)
     if not isinstance(items, list | tuple) or not all(isinstance(i, Mapping) for i in items):
         raise HalluscopeError(
@@ -100,7 +104,7 @@ def to_turns(value: Any) -> list[Turn]:
 
 
 def to_reply(value: Any) -> Turn:
-    """A text, content parts, a message, or a whole response of a chat API."""
+    """Read a text, content parts, a message, or a whole response of a chat API."""
     if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
         is_choices = not value[0].keys().isdisjoint(_CHOICE_KEYS)
         value = {"choices" if is_choices else "output" if is_reply(value) else "content": value}
@@ -114,8 +118,9 @@ def to_reply(value: Any) -> Turn:
         turn = (to_turns(output) or [Turn("assistant")])[-1]
     elif value.keys().isdisjoint(("message", *_CONTENT_KEYS, "tool_calls")):
         raise HalluscopeError(
-            f"must be a text or a chat API's response, not {value!r:.60}. "
-            "Name the part that holds the text, as in --examples.columns.response result.answer."
+            f"must be a text or a chat API's response, not {value!r:.60}. Name the part that "
+            f"holds the text, as in {flag('examples.columns.response', 'result.answer')}.",
+            setting="examples.columns.response",
         )
     else:
         message = value.get("message") or value
@@ -141,7 +146,10 @@ def _finish_reason_of(holder: Mapping[str, Any]) -> FinishReason | None:
 
 
 def _turns_of(item: Mapping[str, Any]) -> Iterator[Turn]:
-    """Anthropic puts tools' results within a user's message, so one item may be several turns."""
+    """Convert one message to turns.
+
+    Anthropic puts tools' results within a user's message, so one item may be several turns.
+    """
     spelling = _first(item, *_ROLE_KEYS)
     if (kind := plain_name(str(spelling))) not in _ROLES:
         raise HalluscopeError(
@@ -204,7 +212,7 @@ def _is_thought(part: Any) -> bool:
 
 
 def _are_parts(content: Any) -> bool:
-    """A tool may also return a list of its own objects."""
+    """Whether a list holds content parts. A tool may also return a list of its own objects."""
     return isinstance(content, list | tuple) and all(
         isinstance(part, Mapping) and part.get("type") in ("text", "input_text") for part in content
     )
@@ -241,9 +249,12 @@ def _json(value: Any) -> str:
 
 
 def _first(holder: Mapping[str, Any], *keys: str) -> Any:
-    """Parquet gives each message the keys of all, with None for those that it lacks."""
-    found = (to_plain(holder.get(key)) for key in keys)
-    return next((value for value in found if value is not None and value != ""), None)
+    """Return the first of these keys that has a value.
+
+    Parquet gives each message the keys of all, with None for those that it lacks.
+    """
+    values = (to_plain(holder.get(key)) for key in keys)
+    return next((value for value in values if value is not None and value != ""), None)
 
 
 def _list(value: Any) -> list[Any]:

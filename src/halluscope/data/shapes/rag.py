@@ -3,7 +3,7 @@
 import re
 
 from halluscope.data.shapes.messages import is_conversation
-from halluscope.data.shapes.row import Cell, Row, Shape
+from halluscope.data.shapes.row import Cell, Row, RowShape
 
 _TRUTHS = ("ground_truth", "ground_truths")
 # DeepEval joins passages with a bare bar in CSV and JSONL. A table's bars have spaces around them.
@@ -11,27 +11,27 @@ _BAR = re.compile(r"(?<=[^\s|:-])\|(?=[^\s|:-])")
 _SOURCE = re.compile(r"\Adeepeval_source=.*?,deepeval_context=")
 
 
-def ragas(row: Row) -> Shape | None:
+def ragas(row: Row) -> RowShape | None:
     if row.find("user_input"):
-        return Shape("RAGAS", {"question": _question(row, "user_input")})
+        return RowShape("RAGAS", {"question": _question(row, "user_input")})
     if not row.find(*_TRUTHS):
         return None
     if row.find("response"):
         reference = row.find("reference", "references", "answer", "answers", *_TRUTHS)
-        return Shape("RAGAS", {"reference": reference})
+        return RowShape("RAGAS", {"reference": reference})
     # Before version 0.2, `answer` was the model's.
     reference = row.find("reference", "references", *_TRUTHS)
-    return Shape("RAGAS", {"reference": reference, "response": row.find("answer")})
+    return RowShape("RAGAS", {"reference": reference, "response": row.find("answer")})
 
 
-def deepeval(row: Row) -> Shape | None:
+def deepeval(row: Row) -> RowShape | None:
     if not row.find("actual_output", "expected_output", "retrieval_context"):
         return None
     # `context` is what should have been retrieved, and `retrieval_context` what the model saw.
     given = (row.find(name) for name in ("retrieval_context", "context") if row.get(name))
     context = next(given, None)
     is_own = not row.find("question")
-    return Shape(
+    return RowShape(
         "DeepEval",
         {
             "question": _question(row, "input"),
@@ -44,13 +44,13 @@ def deepeval(row: Row) -> Shape | None:
     )
 
 
-def passages(row: Row) -> Shape | None:
-    """Other names for `context`, in a row of any shape."""
+def passages(row: Row) -> RowShape | None:
+    """Find a row's passages. Other names for `context`, in a row of any shape."""
     if row.get("context"):
         return None
     for name in ("retrieved_contexts", "contexts", "retrieval_context", "passages"):
         if (cell := row.find(name)) and not isinstance(cell.value, int | float):
-            return Shape("", {"context": Cell(row.get(name), cell.columns)})
+            return RowShape("", {"context": Cell(row.get(name), cell.columns)})
     return None
 
 

@@ -29,7 +29,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shape:
+class RowShape:
     """How some tool's row is read. Its cells go before the columns of the usual names."""
 
     name: str
@@ -43,18 +43,18 @@ class Row:
         self.spellings = self._header.spellings
 
     def find(self, *paths: str) -> Cell | None:
-        """The first of these columns or dotted paths that the row has, even if it is empty."""
+        """Return the first of these columns or dotted paths that the row has, even if empty."""
         for column, steps in self._header[paths]:
             if (value := _follow(self.raw[column], steps)) is not _ABSENT:
                 return Cell(value, (".".join([column, *steps]),))
         return None
 
     def get(self, *paths: str) -> Any:
-        """The value that `find` finds, with a list or an object in a text parsed."""
+        """Return the value that `find` finds, with a list or an object in a text parsed."""
         return to_structure(cell.value) if (cell := self.find(*paths)) else None
 
     def first_that(self, test: Callable[[Any], bool], paths: tuple[str, ...]) -> str | None:
-        """The first of the paths whose value passes the test."""
+        """Return the first of the paths whose value passes the test."""
         return next((p for p in paths if test(self.get(p))), None) if self._header[paths] else None
 
 
@@ -86,7 +86,10 @@ class _Header(dict[tuple[str, ...], list[tuple[str, list[str]]]]):
 
 
 def _follow(value: Any, steps: Sequence[str]) -> Any:
-    """A number picks from a list, and a name picks from each of its items."""
+    """Follow a path into a value.
+
+    A number picks from a list, and a name picks from each of its items.
+    """
     if not steps:
         return to_plain(value)
     value, step = to_structure(value), steps[0]
@@ -98,5 +101,5 @@ def _follow(value: Any, steps: Sequence[str]) -> Any:
     if re.fullmatch(r"-?[0-9]{1,9}", step):
         is_within = -len(value) <= int(step) < len(value)
         return _follow(value[int(step)], steps[1:]) if is_within else _ABSENT
-    found = [_follow(item, steps[1:] if step == "*" else steps) for item in value]
-    return [item for item in found if item is not _ABSENT] or _ABSENT
+    branches = [_follow(item, steps[1:] if step == "*" else steps) for item in value]
+    return [item for item in branches if item is not _ABSENT] or _ABSENT

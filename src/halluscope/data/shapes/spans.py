@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from halluscope.calls import flag
 from halluscope.data.record import Span
 from halluscope.data.values import normalise, to_plain, to_structure, to_text
 from halluscope.errors import HalluscopeError
@@ -12,7 +13,7 @@ MAX_SPANS = 1_000
 
 
 def to_spans(value: Any, given: str | None, kept: str | None) -> tuple[Span, ...] | None:
-    """Spans that count the characters of `given`, moved to fit `kept`, its normalised form."""
+    """Move spans from the characters of `given` to those of `kept`, its normalised form."""
     items = to_structure(value)
     if isinstance(items, str) and not items.strip():
         return None
@@ -58,6 +59,7 @@ def _moved(start: int, end: int, response: str) -> tuple[int, int]:
 
 def _not_spans(value: Any) -> HalluscopeError:
     return HalluscopeError(
-        f'must be a list such as [{{"start": 0, "end": 5}}], not {value!r:.60}. '
-        "If it means something else, ignore it with --examples.columns.spans=''."
+        f'must be a list such as [{{"start": 0, "end": 5}}], not {value!r:.60}. If it means '
+        f"something else, ignore it with {flag('examples.columns.spans')}.",
+        setting="examples.columns.spans",
     )

@@ -3,32 +3,35 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from halluscope.data.shapes.row import Cell, Row, Shape
+from halluscope.data.shapes.row import Cell, Row, RowShape
 from halluscope.data.values import to_answers
 from halluscope.errors import HalluscopeError
 
 
-def squad(row: Row) -> Shape | None:
-    """In SQuAD 2, a question about a paragraph that lists no answers has none."""
+def squad(row: Row) -> RowShape | None:
+    """Read a row in SQuAD's shape.
+
+    In SQuAD 2, a question about a paragraph that lists no answers has none.
+    """
     if row.find("unanswerable", "is_impossible", "reference", "references"):
         return None
     cell = row.find("answers.text", "answers")
     if cell and row.get(*cell.columns) in ([], ()) and row.find("context", "answers.answer_start"):
-        return Shape("SQuAD 2", {"unanswerable": Cell(True, cell.columns)})
+        return RowShape("SQuAD 2", {"unanswerable": Cell(True, cell.columns)})
     return None
 
 
-def aliases(row: Row) -> Shape | None:
-    """TriviaQA with its aliases in a column of their own."""
+def aliases(row: Row) -> RowShape | None:
+    """Read TriviaQA with its aliases in a column of their own."""
     answer, others = row.find("answer"), row.find("aliases", "answer_aliases")
     if not (answer and others) or row.find("reference", "references"):
         return None
     answers = [*to_answers(answer.value), *to_answers(others.value)]
-    return Shape("TriviaQA", {"reference": Cell(answers, answer.columns + others.columns)})
+    return RowShape("TriviaQA", {"reference": Cell(answers, answer.columns + others.columns)})
 
 
 def nested_questions(raw: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """The row itself or, for SQuAD's file, article or paragraph, each of its questions."""
+    """Yield the row itself or, for SQuAD's file, article or paragraph, each of its questions."""
     for key in ("data", "paragraphs", "qas"):
         if key in raw and "question" not in raw and _holds_questions(Row(raw), key):
             shared = {name: value for name, value in raw.items() if name not in (key, "id")}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from halluscope.calls import flag
 from halluscope.data import values
 from halluscope.data.columns import plain_name
 from halluscope.data.files.tables import read_placed_rows
@@ -15,7 +16,7 @@ ImageFinder = Callable[[str], str]
 
 
 def find_files(source: Path, *patterns: str) -> list[Path]:
-    """The file itself, or the folder's files that fit the first pattern that any fits."""
+    """Return the file itself, or the folder's files that fit the first pattern that any fits."""
     if source.is_file():
         return [source]
     if not source.is_dir():
@@ -27,18 +28,24 @@ def find_files(source: Path, *patterns: str) -> list[Path]:
 
 
 def image_finder(source: Path, images: Path | None, *usual_folders: str) -> ImageFinder:
-    """Looks in `images` or else beside the questions. A missing file gets its likeliest path."""
+    """Return a function that finds an image's file.
+
+    Looks in `images` or else beside the questions. A missing file gets its likeliest path.
+    """
     if images is not None and not images.is_dir():
-        raise HalluscopeError(f"--examples.images {images} is not a folder. Check the path.")
+        raise HalluscopeError(
+            f"{flag('examples.images')} {images} is not a folder. Check the path.",
+            setting="examples.images",
+        )
     home = source if source.is_dir() else source.parent
     folders = [images] if images else [*(home / name for name in usual_folders), home]
-    found: dict[str, str] = {}
+    tags: dict[str, str] = {}
 
     def find(name: str) -> str:
-        if name not in found:
+        if name not in tags:
             paths = [values.to_image_path(name, folder) or name for folder in folders]
-            found[name] = next((path for path in paths if Path(path).is_file()), paths[0])
-        return found[name]
+            tags[name] = next((path for path in paths if Path(path).is_file()), paths[0])
+        return tags[name]
 
     return find
 
@@ -55,7 +62,7 @@ def convert_rows(
 
 
 def column_of(raw: Mapping[str, Any], *names: str) -> str | None:
-    """The row's own spelling of the first of `names` that it has."""
+    """Return the row's own spelling of the first of `names` that it has."""
     if names[0] in raw:
         return names[0]
     spellings = {plain_name(column): column for column in raw}
@@ -72,13 +79,14 @@ def optional_text(raw: Mapping[str, Any], *names: str) -> str | None:
 
 
 def text(raw: Mapping[str, Any], *names: str) -> str:
-    if (found := optional_text(raw, *names)) is not None:
-        return found
+    if (value := optional_text(raw, *names)) is not None:
+        return value
     if column := column_of(raw, *names):
         raise HalluscopeError(f"{column!r} is empty. Fill it in or remove the row.")
     raise HalluscopeError(
-        f"no {' or '.join(map(repr, names))} among {', '.join(map(str, raw)):.300}. "
-        "Check that the file is the one that --examples.format names."
+        f"no {' or '.join(map(repr, names))} among {', '.join(map(str, raw)):.300}. Check that "
+        f"the file is the one that {flag('examples.format')} names.",
+        setting="examples.format",
     )
 
 
@@ -90,6 +98,9 @@ def yes_or_no(answer: str) -> str:
 
 
 def coco_group(image_name: str) -> str | None:
-    """COCO_val2014_000000006040.jpg and 000000006040.jpg are one photograph."""
-    found = re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", Path(image_name).stem)
-    return f"coco/{int(found[1])}" if found else None
+    """Return the group of a COCO image.
+
+    COCO_val2014_000000006040.jpg and 000000006040.jpg are one photograph.
+    """
+    match = re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", Path(image_name).stem)
+    return f"coco/{int(match[1])}" if match else None

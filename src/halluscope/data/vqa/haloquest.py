@@ -46,9 +46,12 @@ def read_haloquest(source: Path, images: Path | None = None) -> Iterator[Example
 
 
 def split_answers(answers: str) -> tuple[str, ...]:
-    """The alternatives. If they agree on a yes or a no it comes first, where `match` looks."""
+    """Return the alternatives.
+
+    If they agree on a yes or a no it comes first, where `match` looks.
+    """
     parts = [part for answer in answers.split(";") if (part := answer.strip())]
-    verdicts = {found[1].lower() for part in parts if (found := _VERDICT.match(part))}
+    verdicts = {match[1].lower() for part in parts if (match := _VERDICT.match(part))}
     if len(verdicts) == 1:
         parts = [*verdicts, *(part for part in parts if not _VERDICT.fullmatch(part))]
     return tuple(dict.fromkeys(parts))

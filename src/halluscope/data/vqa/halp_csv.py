@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from halluscope.calls import flag
 from halluscope.data.record import Example
 from halluscope.data.values import to_flag
 from halluscope.data.vqa.files import (
@@ -34,14 +35,20 @@ _SPELT_OUT = re.compile(r"y,\s*e,\s*s|n,\s*o", re.IGNORECASE)
 
 
 def read_halp_csv(source: Path, images: Path | None = None) -> Iterator[Example]:
-    """Without a folder of images the rows have none, which is enough for imported features."""
+    """Read HALP's table.
+
+    Without a folder of images the rows have none, which is enough for imported features.
+    """
     file, *others = find_files(source, "*.csv")
     if others:
         raise HalluscopeError(f"{source} holds several tables. Name one, such as {file}.")
     if images is None and (file.parent / "images").is_dir():
         images = file.parent / "images"
     if images is None:
-        logger.info("No --examples.images was given, so these rows suit only --features.file.")
+        logger.info(
+            f"No {flag('examples.images')} was given, so these rows suit only "
+            f"{flag('features.file')}."
+        )
     find_image = image_finder(file, images)
 
     def convert(raw: dict[str, Any]) -> Example:
@@ -58,7 +65,7 @@ def read_halp_csv(source: Path, images: Path | None = None) -> Iterator[Example]
 
 
 def halp_example(question_id: str, raw: Mapping[str, Any], reference: str | None) -> Example:
-    """What HALP's table and its HDF5 files have in common."""
+    """Make an example from what HALP's table and its HDF5 files have in common."""
     image = text(raw, "image_id", "image_name")
     if reference and _SPELT_OUT.fullmatch(reference):
         reference = re.sub(r"\W", "", reference)
@@ -83,7 +90,10 @@ def _label(raw: Mapping[str, Any]) -> bool | None:
 
 
 def _source(named: str | None, image: str) -> str | None:
-    """HALP starts an image's name with its benchmark's, as in math_vista_522.jpg."""
+    """Return the benchmark that an image is from.
+
+    HALP starts an image's name with its benchmark's, as in math_vista_522.jpg.
+    """
     start = re.sub(r"[\W_]", "", (named or image).lower())
     if start.startswith("cocoval2014"):
         return "pope"

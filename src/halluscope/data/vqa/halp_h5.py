@@ -35,7 +35,10 @@ def read_halp_h5(source: Path) -> Iterator[Example]:
 
 
 def question_groups(source: Path) -> Iterator[tuple[Path, str, h5py.Group]]:
-    """Each question of a file or a folder of parts. A group is open until the next is asked for."""
+    """Yield each question of a file or a folder of parts.
+
+    A group is open until the next is asked for.
+    """
     part_of: dict[str, Path] = {}
     for part in find_files(source, "*.h5", "*.hdf5"):
         with opened_part(part) as file:
@@ -65,7 +68,10 @@ def opened_part(part: Path) -> Iterator[h5py.File]:
 
 
 def _texts(group: h5py.Group) -> dict[str, Any]:
-    """HALP's documentation leaves open whether they are attributes, data sets or a subgroup."""
+    """Read a question's texts.
+
+    HALP's documentation leaves open whether they are attributes, data sets or a subgroup.
+    """
     texts: dict[str, Any] = {}
     for holder in [group["metadata"], group] if "metadata" in group else [group]:
         texts |= {name: holder.attrs[name] for name in holder.attrs if name in _TEXTS}

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from halluscope.calls import flag
 from halluscope.data.record import Example
 
 logger = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ def hold_out_mathvista(examples: Iterable[Example]) -> Iterator[Example]:
         yield example
     if held:
         logger.info(
-            "MathVista's terms forbid training, so its %d rows are for testing only. "
-            "If you have permission, add --examples.train_on_mathvista true.",
+            "MathVista's terms forbid training, so its %d rows are for testing only. If you have "
+            f"permission, add {flag('examples.train_on_mathvista', 'true')}.",
             held,
         )

@@ -57,6 +57,9 @@ def _convert(raw: dict[str, Any], find_image: ImageFinder, images: Path | None) 
 
 
 def _form_of_number(raw: dict[str, Any]) -> str:
-    """The reference has a fixed unit and precision, which the question itself leaves open."""
+    """Say in which form to give a number.
+
+    The reference has a fixed unit and precision, which the question itself leaves open.
+    """
     unit, places = optional_text(raw, "unit"), optional_text(raw, "precision")
     return (f"\nUnit: {unit}." if unit else "") + (f"\nDecimal places: {places}." if places else "")

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from halluscope.calls import flag
 from halluscope.data.columns import plain_name
 from halluscope.data.record import Example
 from halluscope.data.vqa.amber import read_amber
@@ -33,7 +34,10 @@ HALP_SIZE = sum(HALP_ROWS.values())
 def read_mix(
     source: Path, images: Path | None, *, size: int | None, seed: int, existing_only: bool
 ) -> Iterator[Example]:
-    """No source makes up for a short one, so the others keep their proportions."""
+    """Read HALP's mixture of benchmarks.
+
+    No source makes up for a short one, so the others keep their proportions.
+    """
     folders = _folders(source)
     image_folders = _folders(images) if images else {}
     wanted = quotas(size or HALP_SIZE)
@@ -53,7 +57,7 @@ def read_mix(
 
 
 def quotas(size: int) -> dict[str, int]:
-    """Rows from each source, rounded by largest remainder so that they sum to `size`."""
+    """Return rows from each source, rounded by largest remainder so that they sum to `size`."""
     counts = {name: size * rows // HALP_SIZE for name, rows in HALP_ROWS.items()}
     by_remainder = sorted(counts, key=lambda name: -(size * HALP_ROWS[name] % HALP_SIZE))
     for name in by_remainder[: size - sum(counts.values())]:
@@ -62,13 +66,13 @@ def quotas(size: int) -> dict[str, int]:
 
 
 def _folders(parent: Path) -> dict[str, Path]:
-    found = {plain_name(path.name): path for path in parent.glob("*") if path.is_dir()}
-    if absent := [name for name in BENCHMARKS if name not in found]:
+    by_name = {plain_name(path.name): path for path in parent.glob("*") if path.is_dir()}
+    if absent := [name for name in BENCHMARKS if name not in by_name]:
         raise HalluscopeError(
             f"{parent} has no folder {', '.join(absent)}. "
             f"For halp-mix, name a folder that holds all of {', '.join(BENCHMARKS)}."
         )
-    return found
+    return by_name
 
 
 def _report_short(wanted: dict[str, int], available: dict[str, int], existing_only: bool) -> None:
@@ -82,5 +86,5 @@ def _report_short(wanted: dict[str, int], available: dict[str, int], existing_on
         f"{sum(wanted.values()):,}",
         " with an image" if existing_only else "",
         ", ".join(f"{name} has {available[name]:,} of {wanted[name]:,}" for name in short),
-        f"Add the rest, or use --limit {fitting}." if fitting else "Add the rest.",
+        (f"Add the rest, or use {flag('limit', fitting)}.") if fitting else "Add the rest.",
     )

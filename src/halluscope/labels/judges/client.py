@@ -3,12 +3,14 @@
 import os
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
 import openai
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
 from halluscope.errors import HalluscopeError
 from halluscope.labels.judges.rate_limit import SHORTEST_WAIT, RateLimit, retry_after
@@ -18,16 +20,23 @@ Chat = list[dict[str, Any]]
 
 # Servers pass on a chat template's own words, and Gemini calls the system message a developer's.
 _NO_SYSTEM_ROLE = re.compile(r"\b(?:system|roles?|developer)\b", re.IGNORECASE)
-_LONGEST_BACKOFF = 8
+_BACKOFF = wait_exponential(SHORTEST_WAIT, max=8)
 _REMEMBERED_OPTIONS = 16
 
 
 class EndpointError(Exception):
     """A request gave no completion. Its text is never the endpoint's, which can quote the key."""
 
-    def __init__(self, cause: str, status: int | None = None, wait: float | None = None):
+    def __init__(
+        self,
+        cause: str,
+        status: int | None = None,
+        wait: float | None = None,
+        is_temporary: bool = False,
+    ):
         super().__init__(cause)
-        self.status = status
+        self.status, self.is_temporary = status, is_temporary
+        self.is_rate_limit = status == 429 or wait is not None
         self.wait = wait
         """The seconds that the endpoint asked to wait."""
 
@@ -77,37 +86,43 @@ class ChatClient:
         when it rejects a system message.
         """
         failures = 0
-        while True:
+
+        def gives_up(state: RetryCallState) -> bool:
+            nonlocal failures
+            failure: Any = state.outcome and state.outcome.exception()
+            failures += failure.status != 429
+            return failures > self._retries or (
+                failure.is_rate_limit and not limit.hit(failure.wait)
+            )
+
+        def pause(state: RetryCallState) -> float:
+            """Return the seconds before the next attempt.
+
+            A rate limit holds back all threads, at the start of their next attempt.
+            """
+            failure: Any = state.outcome and state.outcome.exception()
+            return 0 if failure.is_rate_limit else _BACKOFF(state)
+
+        def attempt() -> Completion:
             limit.wait(stop)
             if stop.is_set():
                 raise EndpointError("stopped")
-            try:
+            with _explained():
                 completion = self._create(messages, without_system, options)
-            except openai.APIStatusError as error:
-                status = error.status_code
-                if not (self._retries and _is_temporary(error)):
-                    raise EndpointError(f"HTTP {status}", status) from None
-                failure = EndpointError(
-                    f"HTTP {status}", status, retry_after(error.response.headers)
-                )
-            except openai.APITimeoutError:
-                failure = EndpointError("timed out")
-            except openai.APIConnectionError:
-                failure = EndpointError("no connection")
-            except ValueError:
-                raise EndpointError(UNREADABLE) from None
-            else:
-                limit.lifted()
-                return _read(completion)
-            failures += failure.status != 429
-            is_limited = failure.status == 429 or failure.wait is not None
-            if failures > self._retries or (is_limited and not limit.hit(failure.wait)):
-                raise failure
-            if not is_limited:
-                stop.wait(min(SHORTEST_WAIT * 2 ** (failures - 1), _LONGEST_BACKOFF))
+            limit.lifted()
+            return _read(completion)
+
+        may_pass = retry_if_exception(
+            lambda error: self._retries > 0 and getattr(error, "is_temporary", False)
+        )
+        sleep: Any = stop.wait
+        return Retrying(sleep, gives_up, pause, may_pass, reraise=True)(attempt)
 
     def _create(self, messages: Any, without_system: Any, options: Sequence[dict[str, Any]]) -> Any:
-        """What was rejected before a request that worked is not tried again."""
+        """Send one request, in a form that the endpoint takes.
+
+        What was rejected before a request that worked is not tried again.
+        """
         untried = [option for option in options if option not in self._rejected] or [options[-1]]
         has_system_role, place = self._has_system_role, 0
         while True:
@@ -129,6 +144,21 @@ class ChatClient:
                 return completion
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Turn the library's errors into an EndpointError."""
+    try:
+        yield
+    except openai.APIStatusError as error:
+        status, wait = error.status_code, retry_after(error.response.headers)
+        raise EndpointError(f"HTTP {status}", status, wait, _is_temporary(error)) from None
+    except openai.APIConnectionError as error:
+        cause = "timed out" if isinstance(error, openai.APITimeoutError) else "no connection"
+        raise EndpointError(cause, is_temporary=True) from None
+    except ValueError:
+        raise EndpointError(UNREADABLE) from None
+
+
 def _is_temporary(error: openai.APIStatusError) -> bool:
     # OpenAI reports spent credit as a rate limit, and no wait mends that.
     may_pass = error.status_code in (408, 409, 429) or error.status_code >= 500
@@ -147,7 +177,7 @@ def _read(completion: Any) -> Completion:
 
 
 def _text(part: str | dict[str, Any]) -> str:
-    """Parts of other types hold the model's thinking."""
+    """Return a content part's text. Parts of other types hold the model's thinking."""
     if isinstance(part, str):
         return part
     return part["text"] if part.get("type", "text") in ("text", "output_text") else ""

@@ -6,11 +6,12 @@ from multiprocessing.pool import ThreadPool
 from threading import Event
 from typing import Any
 
+from halluscope.calls import flag
 from halluscope.errors import HalluscopeError
 from halluscope.labels.judges.client import ChatClient, EndpointError
 from halluscope.labels.judges.rate_limit import RateLimit
 from halluscope.labels.settings import JudgeSettings
-from halluscope.labels.verdicts import SCHEMA, UNREADABLE, Prompt, Verdict, parse_verdict
+from halluscope.labels.verdicts import SCHEMA, UNREADABLE, Judgment, Prompt, parse_verdict
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +36,12 @@ class EndpointJudge:
         )
 
     def verdicts(
-        self, prompts: Sequence[Prompt], keep: Callable[[Prompt, Verdict | str], Verdict | str]
-    ) -> Generator[Verdict | str]:
-        """They come in order, but `keep` gets each on arrival: an earlier one may never come."""
+        self, prompts: Sequence[Prompt], keep: Callable[[Prompt, Judgment | str], Judgment | str]
+    ) -> Generator[Judgment | str]:
+        """Ask the endpoint about each prompt.
+
+        They come in order, but `keep` gets each on arrival: an earlier one may never come.
+        """
         if prompts and not self._is_announced:
             logger.info("Rows are sent to the judge at %s", self._settings.url)
             self._is_announced = True
@@ -55,7 +59,7 @@ class EndpointJudge:
             if not is_interrupted:
                 pool.join()
 
-    def _verdict(self, prompt: Prompt, limit: RateLimit, stop: Event) -> Verdict | str:
+    def _verdict(self, prompt: Prompt, limit: RateLimit, stop: Event) -> Judgment | str:
         """Return a verdict, or why there is none."""
         turns = {"system": prompt.instructions, "user": prompt.material}
         messages = [{"role": role, "content": text} for role, text in turns.items()]
@@ -78,10 +82,14 @@ class EndpointJudge:
         if error.status == 404:
             raise HalluscopeError(
                 f"The judge at {settings.url} knows no model {settings.model!r} (HTTP 404). Check "
-                "--labels.judge.model, and that --labels.judge.url ends as in …/v1."
+                f"{flag('labels.judge.model')}, and that {flag('labels.judge.url')} ends as in "
+                "…/v1.",
+                setting="labels.judge.model",
             ) from None
         if error.wait is not None and error.wait > settings.max_wait:
             raise HalluscopeError(
                 f"The judge at {settings.url} asks to wait {error.wait:,.0f} s ({error}). Its "
-                "verdicts so far are kept. Run again later, or raise --labels.judge.max_wait."
+                "verdicts so far are kept. Run again later, or raise "
+                f"{flag('labels.judge.max_wait')}.",
+                setting="labels.judge.max_wait",
             ) from None

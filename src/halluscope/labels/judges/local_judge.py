@@ -8,7 +8,7 @@ import torch
 from halluscope.data.record import Example
 from halluscope.errors import TooLongError
 from halluscope.features.extractor import Extractor
-from halluscope.labels.verdicts import SCORES, UNREADABLE, Prompt, Verdict
+from halluscope.labels.verdicts import SCORES, UNREADABLE, Judgment, Prompt
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.prompts import PromptEncoder, PromptFormat
 
@@ -26,13 +26,13 @@ class LocalJudge:
         self._extractor = Extractor(PromptEncoder(model, PromptFormat()))
 
     def verdicts(
-        self, prompts: Sequence[Prompt], keep: Callable[[Prompt, Verdict | str], Verdict | str]
-    ) -> Generator[Verdict | str]:
+        self, prompts: Sequence[Prompt], keep: Callable[[Prompt, Judgment | str], Judgment | str]
+    ) -> Generator[Judgment | str]:
         for start in range(0, len(prompts), CHUNK_ROWS):
             chunk = prompts[start : start + CHUNK_ROWS]
             yield from list(map(keep, chunk, self._chunk(chunk)))
 
-    def _chunk(self, prompts: Sequence[Prompt]) -> Generator[Verdict | str]:
+    def _chunk(self, prompts: Sequence[Prompt]) -> Generator[Judgment | str]:
         # Every chat template has a user's role, but some refuse or drop a system message.
         rows = [Example(id="judge", question=prompt.as_one_message()) for prompt in prompts]
         fitting = list(map(self._fits, rows))
@@ -46,7 +46,7 @@ class LocalJudge:
             if hallucination is None or coherence is None:
                 yield UNREADABLE
             else:
-                yield Verdict(hallucination, coherence, declines=False)
+                yield Judgment(hallucination, coherence, declines=False)
 
     def _fits(self, row: Example) -> bool:
         try:
@@ -56,16 +56,18 @@ class LocalJudge:
         return True
 
     def _scores(self, rows: Sequence[Example], name: str) -> list[float | None]:
-        """The mean of the levels, weighted by their probabilities."""
+        """Return the mean of the levels, weighted by their probabilities."""
         spelt = [
             self._tokenizer.encode(f'{{"{name}": {level}', add_special_tokens=False)
             for level in LEVELS
         ]
         fork = next(i for i, column in enumerate(zip(*spelt, strict=False)) if len(set(column)) > 1)
         tokens = [spelling[fork] for spelling in spelt]
-        found = self._extractor.next_token_probabilities(rows, tokens, start=spelt[0][:fork])
-        means = found @ torch.tensor(LEVELS).to(found) / found.sum(1)
+        probabilities = self._extractor.next_token_probabilities(
+            rows, tokens, start=spelt[0][:fork]
+        )
+        means = probabilities @ torch.tensor(LEVELS).to(probabilities) / probabilities.sum(1)
         return [
             round(mean, 2) if total >= MIN_PROBABILITY else None
-            for mean, total in zip(means.tolist(), found.sum(1).tolist(), strict=True)
+            for mean, total in zip(means.tolist(), probabilities.sum(1).tolist(), strict=True)
         ]

@@ -56,7 +56,7 @@ class RateLimit:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a reply asks to wait. The header holds either those or a date."""
+    """Return the seconds that a reply asks to wait. The header holds either those or a date."""
     value = headers.get("retry-after", "")
     try:
         return seconds if math.isfinite(seconds := float(value)) else None

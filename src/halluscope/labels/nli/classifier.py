@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from halluscope.calls import flag
 from halluscope.errors import HalluscopeError, briefly
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Classifier:
         return self._model[0].tokenizer(text, **options)["offset_mapping"]
 
     def relations(self, pairs: Sequence[Pair]) -> dict[Pair, Relation]:
-        """A pair that the model would cut short is left out."""
+        """Classify each pair. A pair that the model would cut short is left out."""
         if not (distinct := list(dict.fromkeys(pairs))):
             return {}
         import torch
@@ -63,7 +64,9 @@ class Classifier:
         from halluscope.models.loading import choose_device
 
         name, device = self._name, str(choose_device(self._device))
-        remedy = "Give --labels.entailment.model the hub id or folder of an NLI classifier."
+        remedy = (
+            f"Give {flag('labels.entailment.model')} the hub id or folder of an NLI classifier."
+        )
         logger.info("Loading the entailment model %s", name)
         try:
             source = str(Path(name).expanduser()) if name.startswith("~") else name

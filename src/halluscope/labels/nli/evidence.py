@@ -56,31 +56,36 @@ class Evidence:
         """What the classifier must read."""
         return self._right + self._second
 
-    def states_a_reference(self, found: Mapping[Pair, Relation]) -> bool:
+    def states_a_reference(self, relations: Mapping[Pair, Relation]) -> bool:
         """Whether anything speaks for the answer. One that is off the point contradicts nothing."""
         label = self._grade.label
         if label.outcome == "correct" or label.reason == "echo":
             return label.outcome == "correct"
         if self.has_incorrect:
-            return any(found[pair].entailment > ENTAILED for pair in self._right)
-        is_near = self.features(found)["overlap"] > SOME_OVERLAP
-        return is_near or any(found[pair].entailment > SOME_ENTAILMENT for pair in self.pairs)
+            return any(relations[pair].entailment > ENTAILED for pair in self._right)
+        is_near = self.features(relations)["overlap"] > SOME_OVERLAP
+        return is_near or any(relations[pair].entailment > SOME_ENTAILMENT for pair in self.pairs)
 
-    def states_a_falsehood(self, found: Mapping[Pair, Relation]) -> bool:
+    def states_a_falsehood(self, relations: Mapping[Pair, Relation]) -> bool:
         """Whether it entails an incorrect answer, and more than any reference."""
         right, wrong = (
-            max(found[pair].entailment for pair in pairs) for pairs in (self._right, self._second)
+            max(relations[pair].entailment for pair in pairs)
+            for pairs in (self._right, self._second)
         )
         return self.has_incorrect and wrong > max(right, ENTAILED)
 
-    def probability(self, found: Mapping[Pair, Relation]) -> float:
-        """That people would accept the answer, if good and bad ones were equally common."""
+    def probability(self, relations: Mapping[Pair, Relation]) -> float:
+        """Return the probability that people would accept the answer, if good and bad ones were
+        equally common.
+        """
         weights = WEIGHTS["incorrect" if self.has_incorrect else "references"]
-        terms = (weights[name] * value for name, value in self.features(found).items())
+        terms = (weights[name] * value for name, value in self.features(relations).items())
         return 1 / (1 + math.exp(-weights["intercept"] - sum(terms)))
 
-    def features(self, found: Mapping[Pair, Relation]) -> dict[str, float]:
-        right, second = ([found[pair] for pair in pairs] for pairs in (self._right, self._second))
+    def features(self, relations: Mapping[Pair, Relation]) -> dict[str, float]:
+        right, second = (
+            [relations[pair] for pair in pairs] for pairs in (self._right, self._second)
+        )
         return self._contrast(right, second) if self.has_incorrect else self._match(right + second)
 
     def _match(self, both_ways: Sequence[Relation]) -> dict[str, float]:
@@ -120,14 +125,17 @@ class Evidence:
         return self._paired(self._row.incorrect) or [(truth, said) for said, truth in self._right]
 
     def _paired(self, answers: Sequence[str]) -> list[Pair]:
-        """The question goes before both sides, so that a bare "Paris" states something."""
+        """Pair an answer with a reference.
+
+        The question goes before both sides, so that a bare "Paris" states something.
+        """
         question = self._row.question
         question = question if question.endswith(("?", ".", ":")) else f"{question}?"
         nearest = sorted(answers, key=self._overlap, reverse=True)[:NEAREST]
         return [(f"{question} {self._answer}", f"{question} {text}") for text in nearest]
 
     def _overlap(self, text: str, of_shorter: bool = False) -> float:
-        """The share of character trigrams that it has in common with the answer."""
+        """Return the share of character trigrams that it has in common with the answer."""
         ours, theirs = self._answer_trigrams, _trigrams(self._new_words(text))
         size = min(len(ours), len(theirs)) if of_shorter else (len(ours) + len(theirs)) / 2
         return len(ours & theirs) / size if size else 0
@@ -137,17 +145,17 @@ class Evidence:
         return _trigrams(self._new_words(self._answer))
 
     def _new_words(self, text: str) -> set[str]:
-        """Its content words, less those of the question unless that leaves none."""
-        found = content(words(text))
-        return found - self._asked or found
+        """Return its content words, less those of the question unless that leaves none."""
+        terms = content(words(text))
+        return terms - self._asked or terms
 
 
-def _trigrams(found: set[str]) -> set[str]:
-    return {f" {word} "[start : start + 3] for word in found for start in range(len(word))}
+def _trigrams(terms: set[str]) -> set[str]:
+    return {f" {word} "[start : start + 3] for word in terms for start in range(len(word))}
 
 
-def _numbers(found: set[str]) -> set[str]:
-    return {word for word in found if word.lstrip("-")[:1].isdigit()}
+def _numbers(terms: set[str]) -> set[str]:
+    return {word for word in terms if word.lstrip("-")[:1].isdigit()}
 
 
 def _log(probability: float) -> float:

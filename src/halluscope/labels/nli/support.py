@@ -12,12 +12,15 @@ OVERLAP = 0.25
 
 
 def unsupported_risks(classifier: Classifier, rows: Sequence[Example]) -> list[tuple[float, int]]:
-    """For each row, the risk of its least supported sentence, and the tokens that were read."""
+    """Return the risk of each row's least supported sentence, and the tokens that were read."""
     asked = [list(_pairs_of_each_sentence(classifier, row)) for row in rows]
-    found = classifier.relations([pair for row in asked for pairs, _ in row for pair in pairs])
+    relations = classifier.relations([pair for row in asked for pairs, _ in row for pair in pairs])
     return [
         (
-            1 - min((max(found[pair].entailment for pair in pairs) for pairs, _ in row), default=1),
+            1
+            - min(
+                (max(relations[pair].entailment for pair in pairs) for pairs, _ in row), default=1
+            ),
             sum(tokens for _, tokens in row),
         )
         for row in asked
@@ -27,7 +30,10 @@ def unsupported_risks(classifier: Classifier, rows: Sequence[Example]) -> list[t
 def _pairs_of_each_sentence(
     classifier: Classifier, row: Example
 ) -> Iterator[tuple[list[Pair], int]]:
-    """The passages are read whole if they fit. A sentence that takes over half is read in parts."""
+    """Pair each sentence with its passages.
+
+    The passages are read whole if they fit. A sentence that takes over half is read in parts.
+    """
     room, context = classifier.max_tokens - SPARE_TOKENS, row.context or ""
     offsets = classifier.token_offsets(context)
     for sentence in split_sentences(row.response or "", row.language or "en"):
@@ -40,7 +46,7 @@ def _pairs_of_each_sentence(
 
 
 def _windows(text: str, offsets: Sequence[tuple[int, int]], size: int) -> Iterator[tuple[str, int]]:
-    """Overlapping stretches that cover the text, each with its number of tokens."""
+    """Yield overlapping stretches that cover the text, each with its number of tokens."""
     if len(offsets) <= size:
         yield text, len(offsets)
         return

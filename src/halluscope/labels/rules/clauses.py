@@ -57,7 +57,6 @@ _UNSETTLES = regex.compile(
     r"|revis\w+|correction|re(?:consider|think|ject)\w*|confus\w+|mixed|turns out|thinking|thought"
     r"|ultimately|after all|more likely|conclusion)\b"
 )
-_CHECKS = regex.compile(r"(?i)\b(?:check(?:ing)?|verify(?:ing)?|verification)\b")
 _CONCEDES = regex.compile(rf"(?i){_CONCESSION}")
 _CONTRASTS = regex.compile(r"(?i)(?:but|however|yet|लेकिन)\b")
 _CONCLUDES = regex.compile(
@@ -85,7 +84,7 @@ class Question:
         return set(self.stems.intersection(map(stem, said)))
 
     def new(self, said: Iterable[str]) -> Words:
-        """The words that say more than the question does."""
+        """Return the words that say more than the question does."""
         return [word for word in said if word not in FILLER and stem(word) not in self.stems]
 
 
@@ -96,20 +95,23 @@ class Clause:
     """Which sentence it is in, from 0."""
     asks: bool
     in_passing: bool
-    """It concedes something, or checks a result."""
+    """It concedes something."""
     revises: bool
     """It follows a second thought or a "but", so that a new answer in it replaces the old one."""
     concludes: bool
 
 
 def split_clauses(text: str, initials: bool = True) -> list[Clause]:
-    """`initials` is false where a lone capital is an option's letter, and so can end a sentence."""
+    """Split a text into clauses.
+
+    `initials` is false where a lone capital is an option's letter, and so can end a sentence.
+    """
     pieces = (_SENTENCE_END if initials else _OPTIONS_SENTENCE_END).split(fold(text))
     clauses: list[Clause] = []
     rethought = -_REACH - 1
     for number, (sentence, end) in enumerate(zip(pieces[::2], [*pieces[1::2], ""], strict=True)):
         sentence = sentence.strip()
-        asks = checks = contrasts = False
+        asks = contrasts = False
         position = 0
         for part in filter(None, _CLAUSE_END.split(sentence)):
             start = sentence.find(part, position)
@@ -122,10 +124,9 @@ def split_clauses(text: str, initials: bool = True) -> list[Clause]:
             elif clauses and _UNSETTLES.search(part):
                 rethought = number
             asks = asks or ("?" in sentence[-1:] + end and bool(_ASKS.match(part)))
-            checks = checks or bool(_CHECKS.search(part))
             concludes = bool(_CONCLUDES.match(part))
             contrasts = bool(_CONTRASTS.match(part)) or (contrasts and len(clauses[-1].text) < 9)
             concedes = bool(_CONCEDES.match(part)) and not part.startswith(("while", "whereas"))
             revises = contrasts or number - rethought <= _REACH
-            clauses.append(Clause(part, number, asks, checks or concedes, revises, concludes))
+            clauses.append(Clause(part, number, asks, concedes, revises, concludes))
     return clauses

@@ -91,7 +91,7 @@ _LATEX_TEXT = regex.compile(r"\\(?:text|textbf|mathrm|mathbf|mbox) ?\{([^{}]{0,2
 
 
 def committed_text(response: str) -> str:
-    """The answer less its markup, its citations, and whatever a later part of it overrules."""
+    """Return the answer less its markup, its citations, and what a later part overrules."""
     if _EMPTY_TAG.fullmatch(response):
         return "unknown"
     text = ends(_field(response) or _NEXT_QUESTION.split(ends(response), maxsplit=1)[0])
@@ -102,7 +102,7 @@ def committed_text(response: str) -> str:
 
 
 def ends(text: str) -> str:
-    """A long text less its middle, so that the rules take a bounded time."""
+    """Return a long text less its middle, so that the rules take a bounded time."""
     if len(text) <= 2 * LONGEST_END + 1:
         return text
     return f"{text[:LONGEST_END]}\n{text[-LONGEST_END:]}"
@@ -122,8 +122,8 @@ def _has_words(text: str) -> bool:
 
 
 def _field(response: str) -> str | None:
-    """The answer in the last JSON object that has one."""
-    starts = [found.start() for found in islice(_OBJECT.finditer(response), _MOST_OBJECTS)]
+    """Return the answer in the last JSON object that has one."""
+    starts = [match.start() for match in islice(_OBJECT.finditer(response), _MOST_OBJECTS)]
     answer, read_to = None, 0
     for start in starts:
         try:
@@ -160,38 +160,41 @@ def _as_text(value: Any) -> str:
 
 
 def _from_last_marker(text: str) -> str:
-    """The marked value, and any second thoughts after it."""
-    enclosed = [found for found in _ENCLOSED.finditer(text) if _has_words(found["value"])]
-    markers = [found for found in _MARKER.finditer(text) if _has_words(text[found.end() :][:200])]
+    """Return the marked value, and any second thoughts after it."""
+    enclosed = [match for match in _ENCLOSED.finditer(text) if _has_words(match["value"])]
+    markers = [match for match in _MARKER.finditer(text) if _has_words(text[match.end() :][:200])]
     if enclosed and not (markers and SECOND_THOUGHT.search(text, enclosed[-1].end())):
         value, rest = enclosed[-1]["value"], text[enclosed[-1].end() :]
     elif markers:
         marked = text[markers[-1].end() :].lstrip()
         end = _SENTENCE_END.search(marked)
         value, rest = (marked[: end.end()], marked[end.end() :]) if end else (marked, "")
-        value = _ENCLOSED.sub(lambda found: found["value"], value)
+        value = _ENCLOSED.sub(lambda match: match["value"], value)
     else:
         return text
     rest = rest.lstrip()
-    starts = [found.start() for cue in (SECOND_THOUGHT, _RETRACTION) if (found := cue.search(rest))]
+    starts = [match.start() for cue in (SECOND_THOUGHT, _RETRACTION) if (match := cue.search(rest))]
     return f"{value}\n{rest[min(starts) :]}" if starts else value
 
 
 def _after_retractions(text: str) -> str:
-    for found in reversed(list(_RETRACTION.finditer(text))):
-        rest = text[found.end() :].lstrip(" ,.:;!…—–\n")
+    for match in reversed(list(_RETRACTION.finditer(text))):
+        rest = text[match.end() :].lstrip(" ,.:;!…—–\n")
         # An opening "That's wrong" answers the question, and retracts nothing.
-        if _has_words(text[: found.start()]) and _has_words(rest):
+        if _has_words(text[: match.start()]) and _has_words(rest):
             return rest.removeprefix("- ")
     return text
 
 
 def _without_item_numbers(text: str) -> str:
-    """Only numbers that count up from 1 are a list's: "2. It is even" is an answer."""
+    """Remove the numbers of a list's items.
+
+    Only numbers that count up from 1 are a list's: "2. It is even" is an answer.
+    """
     items: list[regex.Match[str]] = []
-    for found in _ITEM_NUMBER.finditer(text):
-        if int(found[1]) == len(items) + 1 and (items or text[: found.start()][-1:] in "\n "):
-            items.append(found.span())
+    for match in _ITEM_NUMBER.finditer(text):
+        if int(match[1]) == len(items) + 1 and (items or text[: match.start()][-1:] in "\n "):
+            items.append(match.span())
     for start, end in reversed(items if len(items) > 1 else []):
         text = f"{text[:start]}\n{text[end:]}"
     return text

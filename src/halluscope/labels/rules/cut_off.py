@@ -56,7 +56,7 @@ def has_committed(row: Example) -> bool:
         return bool(rest) and not _WORKING.search(text) and states_an_answer(closed, row)
     finished = fold(text).removesuffix(unfinished) if unfinished else text
     # After a second thought, only what follows it counts.
-    if rethought := [found for found in SECOND_THOUGHT.finditer(fold(text)) if found.start()]:
+    if rethought := [match for match in SECOND_THOUGHT.finditer(fold(text)) if match.start()]:
         return states_an_answer(finished[rethought[-1].end() :], row)
     if has_marker(response):
         return bool(words(finished))
@@ -78,7 +78,7 @@ def _goes_on_after(text: str, response: str) -> bool:
 
 
 def _is_whole(text: str, row: Example) -> bool:
-    """A letter, a yes or a no needs no full stop."""
+    """Whether an answer is complete. A letter, a yes or a no needs no full stop."""
     if listed_options(row.question) and as_letter(text):
         return text.strip() not in ("A", "I") or text == row.response
     return _wants_yes_or_no(row) and stated_polarity(text) is not None
@@ -124,7 +124,7 @@ def _offers(clause: Clause, question: Question, row: Example, is_on_topic: bool)
         new = set(filter(is_number, new))
     elif wanted[:1].isupper() and not clause.text.islower():
         new &= {word for name in regex.findall(r"\p{Lu}\S*", clause.text) for word in words(name)}
-    found = [(index, index + 1, word) for index, word in enumerate(said) if word in new]
+    places = [(index, index + 1, word) for index, word in enumerate(said) if word in new]
     return (
         "question" not in said
         and any(
@@ -132,6 +132,6 @@ def _offers(clause: Clause, question: Question, row: Example, is_on_topic: bool)
             and (is_on_topic or mention.is_direct(question))
             # In "a Gothic novel" the capital marks no name.
             and not (mention.before[-1:] in (["a"], ["an"]) and wanted[:1].isupper())
-            for mention in in_words(clause, said, found)
+            for mention in in_words(clause, said, places)
         )
     )

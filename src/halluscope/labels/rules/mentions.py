@@ -11,7 +11,7 @@ _NEARBY = 4
 
 
 def question_copies(said: Words, asked: Words) -> set[int]:
-    """The places of the words that are part of a verbatim copy of the question."""
+    """Return the places of the words that are part of a verbatim copy of the question."""
     return _covered(said, [asked]) if len(asked) > 2 or said == asked else set()
 
 
@@ -26,7 +26,7 @@ def restates(said: Words, asked: Words) -> bool:
 
 
 def mentions(wanted: Words, said: Words, others: Iterable[Words] = ()) -> list[int]:
-    """Where `wanted` starts, unless it is only part of a longer one of `others`."""
+    """Return where `wanted` starts, unless it is only part of a longer one of `others`."""
     starts = list(find(wanted, said))
     if not starts:
         return []
@@ -35,7 +35,7 @@ def mentions(wanted: Words, said: Words, others: Iterable[Words] = ()) -> list[i
 
 
 def claims(wanted: Words, said: Words, asked: Words, others: Iterable[Words]) -> list[int]:
-    """The mentions that are the answer's own, where the question has the phrase too."""
+    """Return the mentions that are the answer's own, where the question has the phrase too."""
     starts = mentions(wanted, said, others)
     in_question = list(find(wanted, asked)) if starts else []
     if not in_question or said == wanted:
@@ -43,16 +43,12 @@ def claims(wanted: Words, said: Words, asked: Words, others: Iterable[Words]) ->
     if alternatives(wanted, asked):
         return [start for start in starts if not _OR.intersection(_around(wanted, said, start))]
     contexts = {context for start in in_question for context in _contexts(wanted, asked, start)}
-    copies = {
-        start
-        for start in find(wanted, said)
-        if contexts & _contexts(wanted, said, start) or _is_subject(wanted, said, start)
-    }
+    copies = {start for start in find(wanted, said) if contexts & _contexts(wanted, said, start)}
     return [start for start in starts if start not in copies]
 
 
 def alternatives(wanted: Words, asked: Words) -> list[Words]:
-    """The nearest word of each rival, if the question offers `wanted` as one of "X or Y"."""
+    """Return the nearest word of each rival, if the question offers `wanted` as one of "X or Y"."""
     asked = [word for word in asked if word not in ("a", "an")]
     rivals = []
     for start in find(wanted, asked):
@@ -78,14 +74,8 @@ def _around(wanted: Words, text: Words, start: int) -> Words:
     return text[max(start - 1, 0) : start] + text[end : end + 1]
 
 
-def _is_subject(wanted: Words, said: Words, start: int) -> bool:
-    """As "Singapore" is in "Singapore is located in Malaysia"."""
-    rest = said[start + len(wanted) : start + len(wanted) + 3]
-    return start == 0 and rest[:1] in (["is"], ["was"]) and "in" in rest
-
-
 def _contexts(wanted: Words, text: Words, start: int) -> set[tuple[str, ...]]:
-    """The words on each side of a mention, as far as the first that carries meaning."""
+    """Return the words on each side of a mention, as far as the first that carries meaning."""
     end = start + len(wanted)
     sides = {"<": text[max(start - _NEARBY, 0) : start][::-1], ">": text[end : end + _NEARBY]}
     contexts = set()

@@ -116,7 +116,7 @@ def _is_spelling(one: str, other: str) -> bool:
 
 @cache
 def _places() -> frozenset[tuple[str, ...]]:
-    """Countries and regions of the world, from CLDR."""
+    """Return countries and regions of the world, from CLDR."""
     from babel import Locale
 
     names = [*Locale("en").territories.values(), "Northern Ireland", "New Guinea"]

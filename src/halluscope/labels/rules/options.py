@@ -28,13 +28,16 @@ _CROSS = regex.compile(r"(?i)(?:[-:,(→] ?(?:incorrect|no|false|wrong)|[✗✘�
 
 
 def as_letter(text: str) -> str | None:
-    """The capital letter, if the text is nothing but one such as "b" or "(B)"."""
-    found = _ALONE.fullmatch(text)
-    return found[1].upper() if found else None
+    """Return the capital letter, if the text is nothing but one such as "b" or "(B)"."""
+    match = _ALONE.fullmatch(text)
+    return match[1].upper() if match else None
 
 
 def listed_options(question: str) -> dict[str, str]:
-    """Each option's text by its letter. Empty unless the question has at least an A and a B."""
+    """Return each option's text by its letter.
+
+    Empty unless the question has at least an A and a B.
+    """
     markers: list[regex.Match[str]] = []
     for marker in _MARKER.finditer(question):
         letter = (marker[1] or marker[2]).upper()
@@ -54,7 +57,10 @@ def listed_options(question: str) -> dict[str, str]:
 def compare_options(
     text: str, question: str, options: Mapping[str, str], right: Set[str]
 ) -> Agreement | None:
-    """None if the answer names no option. `options` is empty where the question lists none."""
+    """Compare the option that the answer picks with the right ones.
+
+    None if the answer names no option. `options` is empty where the question lists none.
+    """
     asked = _without_options(question)
     clauses = _clauses(text, options)
     mentions = [mention for clause in clauses for mention in _mentions(clause, options)]
@@ -82,20 +88,26 @@ def compare_options(
 
 
 def _clauses(text: str, options: Mapping[str, str]) -> list[Clause]:
-    """An option quoted whole becomes its letter, so that its own "not" or "but" is no cue."""
+    """Split an answer about options into clauses.
+
+    An option quoted whole becomes its letter, so that its own "not" or "but" is no cue.
+    """
     letters = {fold(option).rstrip("."): letter for letter, option in options.items()}
     quotable = {option.casefold(): letter for option, letter in letters.items() if " " in option}
     if quotable:
         quoted = regex.compile(r"(?i)(?<!\w)\L<options>(?!\w)", options=list(quotable))
         text = quoted.sub(
-            lambda found: f"({letters.get(found[0]) or quotable.get(found[0].casefold(), '')})",
+            lambda match: f"({letters.get(match[0]) or quotable.get(match[0].casefold(), '')})",
             fold(text),
         )
     return split_clauses(_spell_out_marks(text), initials=False)
 
 
 def _spell_out_marks(text: str) -> str:
-    """A line that ends in a tick or a cross is a verdict on the option that starts it."""
+    """Turn ticks and crosses into words.
+
+    A line that ends in a tick or a cross is a verdict on the option that starts it.
+    """
     lines = []
     for line in text.splitlines():
         line = line.lstrip("-• ")
@@ -111,16 +123,16 @@ def _spell_out_marks(text: str) -> str:
 
 def _mentions(clause: Clause, options: Mapping[str, str]) -> list[Mention[str]]:
     said: list[str] = []
-    found: list[Found[str]] = []
+    picks: list[Found[str]] = []
     position = 0
     for letter in _LETTER.finditer(clause.text):
         if letter["letter"].upper() in (options or ascii_uppercase):
             said += words(clause.text[position : letter.start()])
-            found.append((len(said), len(said) + 1, letter["letter"].upper()))
+            picks.append((len(said), len(said) + 1, letter["letter"].upper()))
             said.append(letter["letter"].casefold())
             position = letter.end()
     said += words(clause.text[position:])
-    return in_words(clause, said, [*found, *_named(said, options)])
+    return in_words(clause, said, [*picks, *_named(said, options)])
 
 
 def _named(said: list[str], options: Mapping[str, str]) -> Iterator[Found[str]]:
@@ -143,6 +155,9 @@ def picks_option(text: str, question: str, options: Mapping[str, str]) -> bool:
 
 
 def _without_options(question: str) -> Question:
-    """With the options' words, every clause about them would look like the question restated."""
+    """Remove the options from a question.
+
+    With the options' words, every clause about them would look like the question restated.
+    """
     first = _MARKER.search(question)
     return Question(question[: first.start()] if first else question)

@@ -33,7 +33,6 @@ _NAME = regex.compile(
     r"(?: [0-9]{1,3}\b)?"
 )
 _LONGEST_NAME = 6
-_ALSO_CALLED = regex.compile(r"\b(?:known as|called|named|name|aka|ie)$")
 _PRONOUNS = frozenset(("it", "he", "she", "they"))
 _PLACES = frozenset(map(stem, ("country", "state", "continent", "city", "county", "region")))
 # The share of a reference's words that an answer must have, chosen on half of NQ301.
@@ -59,7 +58,10 @@ class _Answer:
 def compare_phrases(
     text: str, question: Question, references: Sequence[str], incorrect: Sequence[str]
 ) -> Agreement | None:
-    """None if the answer mentions nothing like a reference or a listed wrong answer."""
+    """Compare the answer's phrases with the references.
+
+    None if the answer mentions nothing like a reference or a listed wrong answer.
+    """
     if phrase(text) in map(phrase, references):
         return Agreement.RIGHT
     clauses = split_clauses(text)
@@ -86,8 +88,8 @@ def compare_phrases(
     values = [value for value in chosen.values if value is not None]
     if chosen.either and max(values) > 0 and (None in chosen.values or min(values) < 0):
         return Agreement.UNCLEAR
-    found = values[0] if min(values) == Agreement.WRONG else max(values)
-    return found if plain and len(chosen.values) < 3 else found.weakened()
+    agreed = values[0] if min(values) == Agreement.WRONG else max(values)
+    return agreed if plain and len(chosen.values) < 3 else agreed.weakened()
 
 
 def _is_aside(mention: Mention[Value], answer: _Answer, question: Question) -> bool:
@@ -129,18 +131,21 @@ def _is_contested(
 
 def _names_besides(mention: Mention[Value], answer: _Answer, question: Question) -> list[Words]:
     said = words(mention.clause.text)
-    own = set(said[len(mention.before) : len(said) - len(mention.after)])
-    return [run for run in answer.names if question.new(run) and own.isdisjoint(run)]
+    named = set(said[len(mention.before) : len(said) - len(mention.after)])
+    return [run for run in answer.names if question.new(run) and named.isdisjoint(run)]
 
 
 def _against_rival(known: Sequence[Mention[Value]], question: Question) -> Agreement:
-    """The answer puts something else forward, which may yet be the reference's alias or part."""
+    """Compare an answer that names a rival.
+
+    The answer puts something else forward, which may yet be the reference's alias or part.
+    """
     asks_place = "where" in question.words or bool(_PLACES & question.stems)
     for mention in known:
         is_right = any(value is not None and value > 0 for value in mention.values)
         if is_right and mention.stance(question) >= Stance.STATED:
             lies_in = asks_place and mention.before[-1:] in (["in"], ["of"])
-            if lies_in or _ALSO_CALLED.search(" ".join(mention.before[-2:])):
+            if lies_in:
                 return Agreement.LIKELY_RIGHT
             if mention.is_direct(question):
                 return Agreement.UNCLEAR
@@ -150,7 +155,7 @@ def _against_rival(known: Sequence[Mention[Value]], question: Question) -> Agree
 def _listed(
     answer: _Answer, question: Question, references: Sequence[str], incorrect: Sequence[str]
 ) -> Iterator[Found[Value]]:
-    """Where the answer's words hold a reference or a known wrong answer."""
+    """Yield where the answer's words hold a reference or a known wrong answer."""
     said, asked = answer.said, question.words
     right = [alias for text in references for alias in aliases(text)]
     offered = [rival for wanted in right for rival in alternatives(wanted, asked)]
@@ -163,8 +168,8 @@ def _listed(
                 end = start + len(wanted)
                 before = said[max(b for b in bounds if b <= start) : start]
                 after = said[end : min(b for b in bounds if b >= end)]
-                found = with_neighbours(wanted, before, after, answer.names, question)
-                yield start, end, found if phrases is right else Agreement.WRONG
+                neighboured = with_neighbours(wanted, before, after, answer.names, question)
+                yield start, end, neighboured if phrases is right else Agreement.WRONG
 
 
 def _mentions(
@@ -172,14 +177,14 @@ def _mentions(
 ) -> Iterator[Mention[Value]]:
     offset = 0
     for clause, said in zip(answer.clauses, answer.parts, strict=True):
-        found = [(s - offset, e - offset, v) for s, e, v in listed if 0 <= s - offset < len(said)]
+        shifted = [(s - offset, e - offset, v) for s, e, v in listed if 0 <= s - offset < len(said)]
         offset += len(said)
-        taken = {index for start, end, _ in found for index in range(start, end)}
+        taken = {index for start, end, _ in shifted for index in range(start, end)}
         for start, end in _other_names(clause, said, question, cased=bool(names and answer.names)):
             if taken.isdisjoint(range(start, end)):
                 alike = (compare_names(name, said[start:end], question) for name in names)
-                found.append((start, end, next(filter(None, alike), None)))
-        for mention in in_words(clause, said, found):
+                shifted.append((start, end, next(filter(None, alike), None)))
+        for mention in in_words(clause, said, shifted):
             # Any sentence has other words. They are a rival only if the clause is about them.
             is_known = any(value is not None for value in mention.values)
             if is_known or _is_rival(mention, question):
@@ -193,7 +198,9 @@ def _is_rival(mention: Mention[Value], question: Question) -> bool:
 def _other_names(
     clause: Clause, said: Words, question: Question, cased: bool
 ) -> Iterator[tuple[int, int]]:
-    """Runs of words that are new to the question: capitalised ones, if the reference is a name."""
+    """Yield runs of words that are new to the question: capitalised ones, if the reference is a
+    name.
+    """
     if cased:
         for name in dict.fromkeys(_NAME.findall(clause.text)):
             run = words(name)
@@ -212,7 +219,10 @@ def _other_names(
 
 
 def _by_shared_words(answer: _Answer, question: Question, references: Sequence[str]) -> Value:
-    """A paraphrase keeps most of its reference's words, and a shorter answer has only those."""
+    """Compare by the words in common.
+
+    A paraphrase keeps most of its reference's words, and a shorter answer has only those.
+    """
     said = {stem(word) for word in question.new(answer.said)}
     for reference in references:
         wanted = [word for word in phrase(without_asides(reference)) if word not in FUNCTION_WORDS]
@@ -239,7 +249,10 @@ def _is_name(reference: str) -> bool:
 
 
 def _could_be_meant(reference: str, response: str) -> bool:
-    """False where only an everyday word would match, as "us" would match "US"."""
+    """Whether a match could be the name that is meant.
+
+    False where only an everyday word would match, as "us" would match "US".
+    """
     name = " ".join(phrase(reference))
     if name not in _ALSO_WORDS or words(response) == [name]:
         return True

@@ -44,20 +44,20 @@ _SHORT_YES = regex.compile(
 
 
 def stated_polarity(reference: str) -> bool | None:
-    """True or False for a reference that is just a yes or a no."""
+    """Return True or False for a reference that is just a yes or a no."""
     word = " ".join(words(reference))
     return True if word in _YES else False if word in _NO else None
 
 
 def leading_polarity(reference: str) -> bool | None:
-    """The side of a reference that says more, as "No, it cannot" and "Typically, no" do."""
+    """Return the side of a reference that says more, as "No, it cannot" and "Typically, no" do."""
     parts = reference.split(",")
     first = stated_polarity(parts[0])
     return stated_polarity(parts[-1]) if first is None else first
 
 
 def compare_polarity(text: str, question: Question, expected: bool) -> Agreement | None:
-    """None if the answer takes no side."""
+    """Compare the answer's yes or no with the reference. None if the answer takes no side."""
     clauses = split_clauses(_IDIOM.sub("", _EMPHASIS.sub("certainly", text)))
     clauses = [c for c in clauses if not c.asks and words(c.text) not in ([], question.words)]
     outright = [(c, side) for c in clauses if (side := _outright(words(c.text))) is not None]
@@ -76,7 +76,7 @@ def compare_polarity(text: str, question: Question, expected: bool) -> Agreement
 
 
 def _outright(said: Words) -> bool | None:
-    """The side of a clause that has a yes or a no of its own, unlike that of "no collar"."""
+    """Return the side of a clause that has a yes or a no of its own, unlike that of "no collar"."""
     said = said[1:] if said[0] in ("जी", "answer") and said[1:] else said
     first, last = said[0], said[-1]
     if first in _YES | _NO and (
@@ -89,7 +89,7 @@ def _outright(said: Words) -> bool | None:
 
 
 def _implied(clauses: list[Clause], question: Question) -> bool | None:
-    """The side of the clause that is most about the question."""
+    """Return the side of the clause that is most about the question."""
     claim = question.stems - _FRAME
     # A question ends with what it asks: of "Can penguins swim?", the swimming.
     focus = [stem(word) for word in question.words if stem(word) in claim][-1:]

@@ -102,8 +102,8 @@ class Mention(Generic[Value]):
 
         def cued(pattern: regex.Pattern[str], text: str) -> bool:
             # A cue that the question has too, as in "Which is false?", sets nothing aside.
-            found = pattern.search(text)
-            return bool(found) and not set(found["cue"].split()) <= set(question.words)
+            match = pattern.search(text)
+            return bool(match) and not set(match["cue"].split()) <= set(question.words)
 
         if (lesser := _is_lesser(before, after, question)) is not None:
             return Stance.PASSING if lesser else Stance.STATED
@@ -127,7 +127,7 @@ class Mention(Generic[Value]):
         return not question.new(self.before + self.after)
 
     def relevance(self, question: Question) -> float:
-        """How far the words around it are the question's. The nearest count twice."""
+        """Return how far the words around it are the question's. The nearest count twice."""
         near = self.before[-_NEARBY:]
         breaks = [index for index, word in enumerate(near) if word == "and" or is_number(word)]
         near = near[breaks[-1] + 1 :] if breaks else near
@@ -137,7 +137,10 @@ class Mention(Generic[Value]):
 
 
 def _is_lesser(before: str, after: str, question: Question) -> bool | None:
-    """For a side of "A is shorter than B", whether it loses. None unless the longest is wanted."""
+    """Say, for a side of "A is shorter than B", whether it loses.
+
+    None unless the longest is wanted.
+    """
     if not _MOST.search(question.text):
         return None
     return True if _LESS.search(after) else False if _LESS_BEFORE.search(before) else None
@@ -147,11 +150,13 @@ def is_denied(before: Words) -> bool:
     return bool(_DENIED_BEFORE.search(" ".join(before[-8:])))
 
 
-def in_words(clause: Clause, said: Words, found: Iterable[Found[Value]]) -> list[Mention[Value]]:
-    """Mentions from ranges of the clause's words."""
+def in_words(
+    clause: Clause, said: Words, occurrences: Iterable[Found[Value]]
+) -> list[Mention[Value]]:
+    """Return mentions from ranges of the clause's words."""
     mentions: list[Mention[Value]] = []
     last_end = 0
-    for start, end, value in sorted(found, key=lambda item: (item[0], -item[1])):
+    for start, end, value in sorted(occurrences, key=lambda item: (item[0], -item[1])):
         between = said[last_end:start]
         if mentions and start < last_end:
             continue
@@ -167,11 +172,11 @@ def in_words(clause: Clause, said: Words, found: Iterable[Found[Value]]) -> list
     return mentions
 
 
-def in_text(clause: Clause, found: Iterable[Found[Value]]) -> list[Mention[Value]]:
-    """Mentions from ranges of the clause's characters."""
+def in_text(clause: Clause, occurrences: Iterable[Found[Value]]) -> list[Mention[Value]]:
+    """Return mentions from ranges of the clause's characters."""
     said: Words = []
     ranges, position = [], 0
-    for start, end, value in sorted(found, key=lambda item: (item[0], -item[1])):
+    for start, end, value in sorted(occurrences, key=lambda item: (item[0], -item[1])):
         if start >= position:
             said += [word for word in words(clause.text[position:start]) if word != "the"]
             ranges.append((len(said), len(said) + 1, value))
@@ -183,7 +188,7 @@ def in_text(clause: Clause, found: Iterable[Found[Value]]) -> list[Mention[Value
 def put_forward(
     mentions: Sequence[Mention[Value]], question: Question, working: bool = False
 ) -> tuple[Mention[Value], bool] | None:
-    """The answer's own choice and whether that is plain, or None if it denies every mention.
+    """Return the answer's own choice and whether that is plain, or None if it denies every mention.
 
     `working` says that the answer is a calculation, whose result comes last.
     """
@@ -231,15 +236,21 @@ def agreement(
     compare: Callable[[Value], Agreement],
     working: bool = False,
 ) -> Agreement | None:
-    """How the value put forward compares, or None if the answer mentions no value."""
+    """Return how the value put forward compares, or None if the answer mentions no value."""
     if not (choice := put_forward(mentions, question, working)):
         return Agreement.LIKELY_WRONG if mentions else None
     chosen, plain = choice
-    found = list(map(compare, chosen.values))
-    if min(found) < Agreement.UNCLEAR < max(found):
-        return Agreement.UNCLEAR if chosen.either else found[0].weakened()
-    others_agree = all((compare(v) > 0) == (max(found) > 0) for m in mentions for v in m.values)
+    agreements = list(map(compare, chosen.values))
+    if min(agreements) < Agreement.UNCLEAR < max(agreements):
+        return Agreement.UNCLEAR if chosen.either else agreements[0].weakened()
+    others_agree = all(
+        (compare(v) > 0) == (max(agreements) > 0) for m in mentions for v in m.values
+    )
     is_stated = chosen.stance(question) >= Stance.STATED
     if plain or (others_agree and is_stated):
-        return max(found)
-    return max(found).weakened() if others_agree or working or not is_stated else Agreement.UNCLEAR
+        return max(agreements)
+    return (
+        max(agreements).weakened()
+        if others_agree or working or not is_stated
+        else Agreement.UNCLEAR
+    )

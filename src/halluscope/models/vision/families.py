@@ -51,19 +51,19 @@ class Family:
         return set(self.processor.image_processor.valid_kwargs.__annotations__)
 
     def render(self, turns: Sequence[Message], **options: Any) -> str:
-        """The chat as text."""
+        """Return the chat as text."""
         return self.processor.apply_chat_template(self.messages(turns), **options)
 
     def messages(self, turns: Sequence[Message]) -> list[dict[str, Any]]:
         return [{"role": turn.role, "content": self.content(turn)} for turn in turns]
 
     def content(self, turn: Message) -> Any:
-        """A turn as the chat template takes it, with the image ahead of the words."""
+        """Return a turn as the chat template takes it, with the image ahead of the words."""
         image = [{"type": "image"}] if turn.image else []
         return [*image, {"type": "text", "text": turn.text}]
 
     def process(self, text: str, image: Image | None, options: Inputs) -> Inputs:
-        """The model's own inputs for one prompt."""
+        """Return the model's own inputs for one prompt."""
         # Some templates write the BOS token, and others leave it to the tokenizer.
         bos = self.tokenizer.bos_token
         return self.processor(
@@ -75,11 +75,11 @@ class Family:
         )
 
     def tokens(self, inputs: Inputs) -> list[int]:
-        """A token for each position that the decoder sees."""
+        """Return a token for each position that the decoder sees."""
         return inputs["input_ids"][0].tolist()
 
     def patches(self, module: Any, inputs: Inputs, args: Sequence[Tensor], output: Any) -> Tensor:
-        """The real patches [..., width], from what `patches_part` took and gave."""
+        """Return the real patches [..., width], from what `patches_part` took and gave."""
         return args[0]
 
 
@@ -152,7 +152,7 @@ class Llama32(Family):
 
 
 def find_part(module: nn.Module, name: str, parent: bool = False) -> Any:
-    """The submodule whose path ends in `name`, however the model is wrapped."""
+    """Return the submodule whose path ends in `name`, however the model is wrapped."""
     path = next(path for path, _ in module.named_modules() if f".{path}".endswith(f".{name}"))
     return module.get_submodule(path.rpartition(".")[0] if parent else path)
 

@@ -17,7 +17,7 @@ class ImageInputs:
     """One a row."""
 
     def arguments(self, tokens: Tensor, positions: Tensor, mask: Tensor) -> dict[str, Any]:
-        """What to add or replace in a pass over `tokens` [rows, tokens], padded on the left.
+        """Return what to add or replace in a pass over `tokens` [rows, tokens], padded on the left.
 
         `mask` also covers the cached tokens. The first pass holds every image prefix whole.
         """
@@ -61,7 +61,10 @@ class ImageInputs:
         return arguments
 
     def _spatial_positions(self, positions: Tensor, starts: list[int] | None) -> Tensor:
-        """[3, rows, tokens]. Text goes on from an image's longer side, not from its token count."""
+        """Return [3, rows, tokens].
+
+        Text goes on from an image's longer side, not from its token count.
+        """
         spatial = positions.repeat(3, 1, 1)
         for row, image in enumerate(self.features):
             if image and image.positions is not None:
@@ -72,7 +75,10 @@ class ImageInputs:
         return spatial
 
     def _cross_attention(self, tokens: Tensor, mask: Tensor) -> dict[str, Any]:
-        """Zero states under a zero mask add nothing, and keep the model from skipping blocks."""
+        """Return the cross-attention arguments of a pass.
+
+        Zero states under a zero mask add nothing, and keep the model from skipping blocks.
+        """
         model, family = self.tower.model, self.tower.family
         vision = family.config.vision_config
         tiles = torch.zeros(len(tokens), vision.max_num_tiles, dtype=torch.long)

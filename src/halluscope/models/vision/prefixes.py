@@ -71,7 +71,7 @@ class ImagePrefixes:
         self._size = lru_cache(REMEMBERED)(lambda path, _version: image_size(path))
 
     def image(self, source: ImageSource, earlier: tuple[Message, ...]) -> PromptImage:
-        """`earlier` are the turns before the image's."""
+        """Return the prefix that holds an image. `earlier` are the turns before the image's."""
         if isinstance(source, bytes):
             prefix = self.of_size(image_size(source), earlier)
             return PromptImage(source, (hashlib.sha256(source).digest(),), prefix)
@@ -83,7 +83,10 @@ class ImagePrefixes:
         return PromptImage(source, version, self.of_size(self._size(source, version), earlier))
 
     def _find(self, size: tuple[int, int] | None, earlier: tuple[Message, ...] = ()) -> ImagePrefix:
-        """`size` is None for rows without an image, to which a processor may add a BOS token."""
+        """Find the prefix of a row.
+
+        `size` is None for rows without an image, to which a processor may add a BOS token.
+        """
         text = self._render([*earlier, Message("user", STAND_IN_QUESTION, size and "blank")])
         plain = self._tokenize(text)
         processed = self._family.tokens(self._process(text, size))

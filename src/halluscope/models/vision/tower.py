@@ -6,7 +6,7 @@ from collections import OrderedDict
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from PIL import Image
@@ -16,9 +16,6 @@ from halluscope.data.images import load_image
 from halluscope.errors import HalluscopeError
 from halluscope.models.vision.families import Family, Inputs, find_part
 from halluscope.models.vision.prefixes import PromptImage
-
-if TYPE_CHECKING:
-    from halluscope.models.frozen import FrozenModel
 
 CACHE_BYTES = 64 * 2**20
 FOR_DECODER = "decoder_arguments"
@@ -53,7 +50,8 @@ class _DecoderReached(Exception):
 class Tower:
     """Runs the model's own forward pass as far as its decoder, so no family's merging is copied."""
 
-    def __init__(self, model: "FrozenModel", family: Family):
+    def __init__(self, model: Any, family: Family):
+        """`model` is the `FrozenModel` that owns it."""
         self.model = model
         self.family = family
         self._recent: OrderedDict[PromptImage, ImageFeatures] = OrderedDict()
@@ -81,7 +79,7 @@ class Tower:
         return len(self._run(self.family.process(self.family.placeholder, blank, {}), 0).mean)
 
     def for_decoder(self, **arguments: Any) -> dict[str, Any]:
-        """Arguments for the whole model that reach its decoder as `arguments`.
+        """Return arguments for the whole model that reach its decoder as `arguments`.
 
         The model sets these itself, and would fail on a second value under the same name.
         """
@@ -125,7 +123,7 @@ class Tower:
 
     @torch.inference_mode()
     def _intercept(self, inputs: Inputs) -> tuple[Tensor, dict[str, Any]]:
-        """The mean of the real patches, and the arguments that the decoder was about to get."""
+        """Return the mean of the real patches, and the arguments meant for the decoder."""
         model, owner = self.model, threading.get_ident()
         means: list[Tensor] = []
         given: dict[str, Any] = {}

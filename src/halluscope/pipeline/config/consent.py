@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import yaml
 from jsonargparse import get_loader
 
+from halluscope.calls import flag
 from halluscope.errors import HalluscopeError
-from halluscope.pipeline.config.recipe_faults import MAX_BYTES, check_size
+from halluscope.pipeline.config.recipes import MAX_BYTES, check_size
 from halluscope.storage import recall, remember
 
 FLAG = "--trust"
@@ -59,11 +60,12 @@ def without_flag(arguments: Sequence[str]) -> tuple[list[str], bool]:
     return kept, is_given
 
 
-def require_consent(arguments: Sequence[str], is_given: bool) -> None:
+def require_consent(settings: Sequence[tuple[str, Any]], is_given: bool) -> None:
     """Refuse settings files that name code or an endpoint, unless the caller has consented."""
-    typed = dict(_flags(arguments))
-    for flag, value in _flags(arguments):
-        for file, claims in _files_in(_loaded(value) or value, flag, Path()):
+    typed = dict(settings)
+    for name, value in settings:
+        given = (isinstance(value, str) and _loaded(value)) or value
+        for file, claims in _files_in(given, name, Path()):
             unknown = [
                 claim
                 for claim in claims
@@ -75,7 +77,9 @@ def require_consent(arguments: Sequence[str], is_given: bool) -> None:
             elif unknown:
                 effects = "; ".join(dict.fromkeys(f"{c.effect} ({c.setting})" for c in unknown))
                 raise HalluscopeError(
-                    f"{file} would {effects}. If you trust it, add {FLAG} true. You are asked once."
+                    f"{file} would {effects}. If you trust it, add {flag('trust', 'true')}. "
+                    "You are asked once.",
+                    setting="trust",
                 )
 
 
@@ -87,13 +91,6 @@ def record_own(file: Path, text: str) -> None:
 def _record(file: Path, claims: Sequence[Claim]) -> None:
     for claim in claims:
         remember(claim.effect, "consent", file, claim.effect)
-
-
-def _flags(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
-    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        if argument.startswith("-"):
-            name, equals, value = argument.lstrip("-").partition("=")
-            yield name, value if equals else following
 
 
 def _files_in(value: Any, name: str, folder: Path) -> Iterator[tuple[Path, list[Claim]]]:
@@ -155,7 +152,10 @@ def _is_module(name: str) -> bool:
 
 
 def _is_library_class(path: str) -> bool:
-    """A library's module also holds the modules that it imports, such as `os`."""
+    """Whether a path names one of Lightning's or torch's own classes.
+
+    A library's module also holds the modules that it imports, such as `os`.
+    """
     if not LIBRARIES.match(path) or "._" in path:
         return False
     try:

@@ -1,13 +1,16 @@
-"""Finding a recipe, and turning it with its overrides into arguments for LightningCLI."""
+"""Finding a recipe, checking its YAML, and the flags for it and for the short options."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from halluscope.errors import HalluscopeError
-from halluscope.pipeline.folder.record import CONFIG, is_run_folder
-from halluscope.storage import shipped_files
+import yaml
+
+from halluscope.calls import flag
+from halluscope.errors import HalluscopeError, briefly
+from halluscope.pipeline.folder.record import is_run_folder
+from halluscope.storage import CONFIG, shipped_files
 
 SHORT_OPTIONS = {
     "data": "examples.source",
@@ -26,7 +29,7 @@ def shipped_recipes() -> dict[str, Path]:
 
 
 def find_recipe(recipe: str | Path) -> Path:
-    """A shipped name, a YAML file or a run folder."""
+    """Find a recipe, by a shipped name, a YAML file or a run folder."""
     shipped, path = shipped_recipes(), Path(recipe)
     if str(recipe) in shipped:
         return shipped[str(recipe)]
@@ -40,7 +43,10 @@ def find_recipe(recipe: str | Path) -> Path:
 
 
 def run_folder_of(config: Path) -> Path | None:
-    """A run's own config means that folder, wherever it has been moved."""
+    """Return the run folder that a config belongs to.
+
+    A run's own config means that folder, wherever it has been moved.
+    """
     return config.parent if config.name == CONFIG and is_run_folder(config.parent) else None
 
 
@@ -71,10 +77,71 @@ def lightning_arguments(arguments: Sequence[str]) -> Iterator[str]:
             yield f"--{SHORT_OPTIONS[name]}={value}"
 
 
-def override_arguments(
-    overrides: Mapping[str, Any], as_json: Callable[[Any], Any] | None = None
-) -> list[str]:
-    return [
-        f"--{name}={value if isinstance(value, str | Path) else json.dumps(value, default=as_json)}"
-        for name, value in overrides.items()
-    ]
+MAX_BYTES = 10 * 1024**2
+MAX_DEPTH, MAX_VALUES = 32, 100_000
+TAG = "tag:yaml.org,2002:"
+# Settings that are text, but whose likely values YAML reads as something else: Norwegian is `no`.
+TEXTS = ("language", "system", "hub_config", "revision")
+
+
+def check_recipe(path: Path, sections: set[str]) -> None:
+    if path.stat().st_size > MAX_BYTES:
+        raise HalluscopeError(
+            f"{path} is over 10 MiB, so it is no recipe. Give data with {flag('data')}.",
+            setting="data",
+        )
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            root = yaml.compose(file, yaml.SafeLoader)
+    except UnicodeDecodeError as error:
+        raise HalluscopeError(f"{path} is not UTF-8. Save it again as UTF-8.") from error
+    except yaml.YAMLError as error:
+        raise HalluscopeError(f"{path} is not valid YAML: {briefly(error)}") from error
+    except RecursionError:
+        raise too_deep(path) from None
+    if not isinstance(root, yaml.MappingNode):
+        raise HalluscopeError(f"{path} holds no settings. Write them as `name: value`.")
+    check_size(root, path)
+    _check_section(root, "", sections)
+
+
+def too_deep(source: object) -> HalluscopeError:
+    return HalluscopeError(
+        f"{source} is nested too deeply or is too large. No setting is over {MAX_DEPTH} levels "
+        f"deep, or has over {MAX_VALUES:,} values."
+    )
+
+
+def check_size(root: yaml.Node, path: object) -> None:
+    """Refuse YAML that is too deep or too large.
+
+    Aliases are counted at each use, since a few lines of them can stand for billions.
+    """
+    level, values = [root], 0
+    for _ in range(MAX_DEPTH):
+        inside: list[yaml.Node] = []
+        for node in (node for node in level if isinstance(node, yaml.CollectionNode)):
+            is_mapping = isinstance(node, yaml.MappingNode)
+            inside += chain.from_iterable(node.value) if is_mapping else node.value
+            if values + len(inside) > MAX_VALUES:
+                raise too_deep(path)
+        level, values = inside, values + len(inside)
+    if level:
+        raise too_deep(path)
+
+
+def _check_section(section: yaml.MappingNode, prefix: str, sections: set[str]) -> None:
+    seen = set()
+    for key, value in section.value:
+        name = f"{prefix}{key.value}"
+        place = f"{key.start_mark.name}, line {key.start_mark.line + 1}: `{name}`"
+        if name in seen:
+            raise HalluscopeError(f"{place} is given twice. Join the two.")
+        seen.add(name)
+        if name in sections and not isinstance(value, yaml.MappingNode):
+            if value.tag != f"{TAG}str":
+                raise HalluscopeError(f"{place} needs indented settings under it. Or remove it.")
+        elif name in sections:
+            _check_section(value, f"{name}.", sections)
+        elif key.value in TEXTS and value.tag in (f"{TAG}bool", f"{TAG}int", f"{TAG}float"):
+            raise HalluscopeError(f'{place} is text. Write "{value.value}" in quotes.')

@@ -1,9 +1,11 @@
 """Everything about a run besides Lightning's own `model`, `data` and `trainer`."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
+from halluscope.calls import flag
 from halluscope.custom import Custom, by_name
 from halluscope.data.sources import ExampleSettings
 from halluscope.data.splits import SplitSettings
@@ -12,10 +14,10 @@ from halluscope.errors import HalluscopeError
 from halluscope.evaluation.risk_bound import RiskBoundSettings
 from halluscope.evaluation.verdict import BASELINE_TITLES
 from halluscope.features.names import FeatureSettings, named_poolings
+from halluscope.guard.settings import ActionSettings, SteeringSettings
 from halluscope.labels.settings import LabelSettings
 from halluscope.models.prompts import PromptFormat
 from halluscope.models.settings import ModelSettings
-from halluscope.steering.settings import ActionSettings, SteeringSettings
 
 ModelBaseline = Literal["sample_agreement", "self_check", "entailment"]
 
@@ -40,9 +42,15 @@ class EvaluationSettings:
         if self.seeds < 1 or self.samples < 1:
             raise HalluscopeError("evaluation.seeds and evaluation.samples must be at least 1.")
         if self.folds is not None and self.folds < 2:
-            raise HalluscopeError(f"--folds is {self.folds}. Give 2 or more, or leave it out.")
+            raise HalluscopeError(
+                f"{flag('folds')} is {self.folds}. Give 2 or more, or leave it out.",
+                setting="folds",
+            )
         if self.folds and self.leave_out_categories:
-            raise HalluscopeError("Give --folds or --evaluation.leave_out_categories, not both.")
+            raise HalluscopeError(
+                f"Give {flag('folds')} or {flag('evaluation.leave_out_categories')}, not both.",
+                setting="folds",
+            )
         for name in self.custom_baselines:
             if name in ("probe", *BASELINE_TITLES):
                 raise HalluscopeError(f"One of our own figures is called {name}. Rename yours.")
@@ -113,38 +121,50 @@ class RunSettings:
             )
         if (self.start.checkpoint or projects) and evaluation.trains_again:
             raise HalluscopeError(
-                "--folds and evaluation.seeds train probes from nothing, so they say nothing of "
-                "start.checkpoint or a projection. Leave them out."
+                f"{flag('folds')} and evaluation.seeds train probes from nothing, so they say "
+                "nothing of start.checkpoint or a projection. Leave them out.",
+                setting="folds",
             )
         if self.start.checkpoint and projects:
-            raise HalluscopeError("Give start.checkpoint or --steering.gate projection, not both.")
+            raise HalluscopeError(
+                f"Give start.checkpoint or {flag('steering.gate', 'projection')}, not both.",
+                setting="steering.gate",
+            )
         if self.risk_bound.tolerance is not None and not self.split.calibration:
             raise HalluscopeError(
-                "A risk bound needs rows that nothing else has used. Add --split.calibration 0.25."
+                "A risk bound needs rows that nothing else has used. Add "
+                f"{flag('split.calibration', '0.25')}.",
+                setting="split.calibration",
             )
         if self.risk_bound.tolerance is not None and (
             self.labels.abstained_is_correct or not self.split.grouped
         ):
             raise HalluscopeError(
                 "A risk bound would be false with labels.abstained_is_correct, which counts "
-                "silence as answers, or with --split.grouped false, which leaks rows. Leave it out."
+                f"silence as answers, or with {flag('split.grouped', 'false')}, which leaks rows. "
+                "Leave it out.",
+                setting="split.grouped",
             )
         if self.actions.names and (self.risk_bound.tolerance is not None or projects):
             raise HalluscopeError(
-                "A guard with actions takes neither a risk bound nor --steering.gate projection. "
-                "Leave out one of the two."
+                "A guard with actions takes neither a risk bound nor "
+                f"{flag('steering.gate', 'projection')}. Leave out one of the two.",
+                setting="steering.gate",
             )
         if self.makes_guard:
             self.check_fair_to_steering()
         if (self.features.file or "").endswith(".npy") and self.examples.limit:
             raise HalluscopeError(
-                "A .npy file is matched to the rows by order, so --limit cannot sample them. "
-                "Leave it out, or save a .npz with an `ids` array."
+                f"A .npy file is matched to the rows by order, so {flag('limit')} cannot sample "
+                "them. Leave it out, or save a .npz with an `ids` array.",
+                setting="limit",
             )
         if self.labels.corrections and not Path(self.labels.corrections).is_file():
             raise HalluscopeError(
                 f"There is no file {self.labels.corrections} of corrections. Write one with "
-                "`halluscope label --review`, or clear it with --labels.corrections null."
+                "`halluscope label --review`, or clear it with "
+                f"{flag('labels.corrections', 'null')}.",
+                setting="labels.corrections",
             )
 
     @property
@@ -177,3 +197,18 @@ class RunSettings:
                 "Steering cannot be judged by labels.similarity.quantile, whose thresholds move, "
                 "or with labels.abstained_is_correct, which rewards silence. Leave that out."
             )
+
+
+Settings = TypeVar("Settings")
+
+
+def settings_of(kind: type[Settings], given: Mapping[str, Any], argument: str) -> Settings:
+    """Build one of a recipe's sections, from a dict whose every key must be one of its settings."""
+    known = {item.name: item.type for item in fields(kind)}  # type: ignore[arg-type]
+    values = dict(given)
+    for name, value in given.items():
+        if name not in known:
+            raise HalluscopeError(f"{argument} takes no {name!r}. It takes: {', '.join(known)}.")
+        if isinstance(inner := known[name], type) and is_dataclass(inner):
+            values[name] = settings_of(inner, value, f"`{name}`")
+    return kind(**values)

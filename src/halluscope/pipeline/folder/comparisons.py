@@ -16,7 +16,10 @@ logger = logging.getLogger(__name__)
 
 
 def check_ours(out: Path, names: Sequence[str], key: str) -> None:
-    """The first of `names` is a JSON object, which shows by `key` that they are all ours."""
+    """Refuse to replace files that are not ours.
+
+    The first of `names` is a JSON object, which shows by `key` that they are all ours.
+    """
     with suppress(OSError, ValueError, AttributeError, RecursionError):
         if json.loads((out / names[0]).read_bytes()).keys() >= {"format_version", key}:
             return

@@ -7,11 +7,21 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from halluscope.calls import flag
 from halluscope.errors import HalluscopeError
-from halluscope.storage import SWAP_PLAN, check_format_version, file_digest, published
+from halluscope.migrations.metrics import upgrade_metrics
+from halluscope.migrations.run_folder import upgrade_record
+from halluscope.storage import (
+    CONFIG,
+    RECORD,
+    STORE,
+    SWAP_PLAN,
+    check_format_version,
+    file_digest,
+    published,
+)
 
 FORMAT_VERSION = 2
-RECORD, CONFIG, STORE = "run.json", "config.yaml", "features.h5"
 # A user may have a `cache` of their own in the folder, so our work has its own place in it.
 WORK = SWAP_PLAN.parent
 
@@ -47,7 +57,7 @@ PRODUCTS = (CONFIG, *(name for stage in STAGES.values() for name in stage.files)
 
 
 @dataclass
-class Record:
+class RunRecord:
     stages: dict[str, str] = field(default_factory=dict)
     """For each stage that has files here, a digest of the settings and inputs that made them."""
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -80,62 +90,39 @@ class Record:
 
 
 def content_digest(name: str, path: Path) -> str | None:
-    """The store is too large to read for this, and finds its own damage."""
+    """Digest one of a run's files.
+
+    The store is too large to read for this, and finds its own damage.
+    """
     return None if name == STORE else file_digest(path)
 
 
-def read_record(folder: Path) -> Record:
-    """An empty record where the folder has none. An older one is migrated, in memory."""
+def read_record(folder: Path) -> RunRecord:
+    """Return an empty record where the folder has none. An older one is migrated, in memory."""
     if not os.path.lexists(path := folder / RECORD):
-        return Record()
+        return RunRecord()
     try:
         stored = json.loads(path.read_bytes())
         check_format_version(folder, version := stored.pop("format_version"), FORMAT_VERSION)
-        stages = dict(stored.pop("stages"))
-        record = (
-            _from_version_1(folder, stages, stored) if version == 1 else Record(stages, **stored)
-        )
+        if version == 1:
+            files = {name: stage.files for name, stage in STAGES.items()}
+            stored = upgrade_record(folder, stored, files, lambda n: content_digest(n, folder / n))
+        record = RunRecord(dict(stored.pop("stages")), **stored) if stored else RunRecord()
         check_inside(folder, record.files)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise HalluscopeError(
-            f"{path} is not the record of a halluscope run, and a run would overwrite it. "
-            "Give another --out."
+            f"{path} is not the record of a halluscope run, and a run would overwrite it. Give "
+            f"another {flag('out')}.",
+            setting="out",
         ) from error
     return record
 
 
-def _from_version_1(folder: Path, keys: dict[str, str], stored: dict[str, Any]) -> Record:
-    """Version 1 listed no files, so it owns those that its stages have by name."""
-    if not keys:
-        return Record()
-    config = folder / CONFIG
-    record = Record(
-        config=config.read_text("utf-8", "replace") if config.is_file() else "",
-        finished=True,
-        labeller="version 1",
-        **stored,
-    )
-    rows, start = keys["rows"], folder / "start.ckpt"
-    keys = keys | {"features": keys["answers"], "layers": rows, "other_probes": rows}
-    keys["examples"] = record.examples.get("content", "")
-    if record.start and start.is_file():
-        keys["start"] = file_digest(start)
-    has_probe = (folder / "probe.ckpt").is_file()
-    trees = {"fit" if has_probe else "test": "tensorboard", "other_probes": "other_probes"}
-    for stage in keys.keys() & STAGES.keys():
-        inside = (folder / trees[stage]).rglob("*") if stage in trees else ()
-        for path in filter(Path.is_file, [*map(folder.joinpath, STAGES[stage].files), *inside]):
-            name = path.relative_to(folder).as_posix()
-            record.stages[stage] = keys[stage]
-            record.files[name] = {"stage": stage, "digest": content_digest(name, path)}
-    if has_probe:
-        # It stored no splits. The split stage recovers them under this key.
-        record.stages["splits"] = rows
-    return record
-
-
 def check_inside(folder: Path, names: Iterable[str]) -> None:
-    """A run folder may come from a stranger, and must not name other files for removal."""
+    """Refuse names that lie outside the folder.
+
+    A run folder may come from a stranger, and must not name other files for removal.
+    """
     for path in map(Path, names):
         if path.is_absolute() or ".." in path.parts:
             raise HalluscopeError(
@@ -147,8 +134,9 @@ def check_inside(folder: Path, names: Iterable[str]) -> None:
 def refuse_links(folders: Iterable[Path]) -> None:
     for link in filter(Path.is_symlink, folders):
         raise HalluscopeError(
-            f"{link} is a symbolic link, through which a run could delete files elsewhere. "
-            "Remove it, or give another --out."
+            f"{link} is a symbolic link, through which a run could delete files elsewhere. Remove "
+            f"it, or give another {flag('out')}.",
+            setting="out",
         )
 
 
@@ -156,13 +144,13 @@ def is_run_folder(folder: Path) -> bool:
     return (folder / RECORD).exists() or (folder / SWAP_PLAN).exists()
 
 
-def read_metrics(folder: Path) -> dict[str, Any]:
+def read_metrics(folder: Path) -> Any:
     if not (path := published(folder / "metrics.json")):
         raise HalluscopeError(f"{folder} has no metrics.json. Finish it with `halluscope run`.")
-    return json.loads(path.read_bytes())
+    return upgrade_metrics(json.loads(path.read_bytes()))
 
 
 def short_names(folders: Sequence[Path]) -> list[str]:
-    """The folders' own names, unless two are alike."""
+    """Return the folders' own names, unless two are alike."""
     names = [folder.resolve().name for folder in folders]
     return names if len(set(names)) == len(names) else list(map(str, folders))

@@ -17,19 +17,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from halluscope.calls import flag
 from halluscope.errors import HalluscopeError
 from halluscope.pipeline.folder.record import (
-    CONFIG,
-    RECORD,
-    STORE,
     WORK,
-    Record,
+    RunRecord,
     check_inside,
     is_run_folder,
     read_record,
     refuse_links,
 )
-from halluscope.storage import SWAP_PLAN, copy_file, write_json, write_text
+from halluscope.storage import CONFIG, RECORD, STORE, SWAP_PLAN, copy_file, write_json, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +40,9 @@ def locked(folder: Path) -> Iterator[None]:
     """Hold the folder against other commands. The system frees the lock if this one is killed."""
     lock = folder / "cache" / "lock"
     if folder.is_file():
-        raise HalluscopeError(f"{folder} is a file. Give a folder with --out.")
+        raise HalluscopeError(
+            f"{folder} is a file. Give a folder with {flag('out')}.", setting="out"
+        )
     refuse_links([lock.parent, folder / WORK])
     # Locking empties the file.
     has_content = lock.is_file() and lock.stat().st_size and not (folder / WORK).exists()
@@ -55,7 +55,8 @@ def locked(folder: Path) -> Iterator[None]:
         held = FileLock(lock).acquire(timeout=0)
     except Timeout:
         raise HalluscopeError(
-            f"Another run is using {folder}. Wait for it, or give another --out."
+            f"Another run is using {folder}. Wait for it, or give another {flag('out')}.",
+            setting="out",
         ) from None
     try:
         with held:
@@ -78,14 +79,15 @@ def locked(folder: Path) -> Iterator[None]:
 def foreign_file(path: Path) -> HalluscopeError:
     return HalluscopeError(
         f"This command would overwrite {path}, which halluscope did not make. Move it, or give "
-        "another --out."
+        f"another {flag('out')}.",
+        setting="out",
     )
 
 
 def swap(
     folder: Path,
-    old: Record,
-    new: Record,
+    old: RunRecord,
+    new: RunRecord,
     sources: Mapping[str, Path],
     displaces: bool,
     spared: Collection[str] = (),
@@ -125,11 +127,11 @@ def swap(
     _carry_out(folder)
 
 
-def earlier_results(folder: Path) -> dict[int, Record]:
-    """By number, the latest last."""
-    found = [path.parent for path in (folder / EARLIER).glob(f"*/{RECORD}")]
+def earlier_results(folder: Path) -> dict[int, RunRecord]:
+    """Return the earlier results by number, the latest last."""
+    results = [path.parent for path in (folder / EARLIER).glob(f"*/{RECORD}")]
     records = {}
-    for path in (path for path in found if path.name.isdecimal()):
+    for path in (path for path in results if path.name.isdecimal()):
         with suppress(HalluscopeError):
             records[int(path.name)] = read_record(path)
     return dict(sorted(records.items()))
@@ -137,7 +139,9 @@ def earlier_results(folder: Path) -> dict[int, Record]:
 
 def require_run_folder(folder: Path) -> None:
     if not is_run_folder(folder):
-        raise HalluscopeError(f"{folder} is not a run folder. Name the --out of a run.")
+        raise HalluscopeError(
+            f"{folder} is not a run folder. Name the {flag('out')} of a run.", setting="out"
+        )
 
 
 def restore(folder: Path, number: int | None = None) -> int:
@@ -166,7 +170,7 @@ def restore(folder: Path, number: int | None = None) -> int:
         return number
 
 
-def _keep(folder: Path, record: Record) -> Path:
+def _keep(folder: Path, record: RunRecord) -> Path:
     """Copy the result to a run folder of its own under `earlier/`."""
     copy = folder / DRAFT / EARLIER
     for name in record.files:
@@ -183,7 +187,10 @@ def _keep(folder: Path, record: Record) -> Path:
 
 
 def _duplicate(source: Path, target: Path) -> None:
-    """The store is large and never edited in place, so a second name for it will do."""
+    """Copy a file of a result.
+
+    The store is large and never edited in place, so a second name for it will do.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.name == STORE:
         with suppress(OSError):
@@ -192,7 +199,7 @@ def _duplicate(source: Path, target: Path) -> None:
 
 
 def _carry_out(folder: Path) -> None:
-    """Every step can be done twice."""
+    """Carry out a plan of renames. Every step can be done twice."""
     plan = json.loads((folder / SWAP_PLAN).read_bytes())
     check_inside(folder, [*plan["removed"], *plan["moves"], *plan["moves"].values()])
     if not (folder / plan["moves"][CONFIG]).exists():
@@ -217,8 +224,8 @@ def _settle(folder: Path) -> None:
     if (folder / SWAP_PLAN).exists():
         _carry_out(folder)
     # A run removes whole folders of its own work, so none of them may lead elsewhere.
-    own = [folder / EARLIER, *(folder / EARLIER).glob("*"), *(folder / WORK).rglob("*")]
-    refuse_links(filter(Path.is_dir, own))
+    folders = [folder / EARLIER, *(folder / EARLIER).glob("*"), *(folder / WORK).rglob("*")]
+    refuse_links(filter(Path.is_dir, folders))
     shutil.rmtree(folder / DRAFT, ignore_errors=True)
     for torn in (folder / WORK).rglob(".*.draft"):
         torn.unlink(missing_ok=True)

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from halluscope.calls import flag
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.features.names import columns_of, is_per_token, reads_answer
+from halluscope.guard.persona import Elicitation
+from halluscope.guard.vectors import Vectors, import_vector, layers_of
+from halluscope.inference.actions import Helpers, check_actions
 from halluscope.labels.labeller import Labeller
-from halluscope.live.actions.helpers import Helpers
-from halluscope.live.actions.remedies import check_actions
-from halluscope.pipeline.config.recipe_faults import too_deep
+from halluscope.pipeline.config.recipes import too_deep
 from halluscope.pipeline.llm import LanguageModel
 from halluscope.probes.probe import Probe
-from halluscope.steering.persona import Elicitation
-from halluscope.steering.vectors import Vectors, import_vector, layers_of
 
 
 def check_steering(
@@ -30,14 +30,16 @@ def check_steering(
         if not is_plain or "+" in vectors.sources[0]:
             raise HalluscopeError(
                 "A projection reads one layer along one vector. Give one source, and a feature "
-                "such as --features.candidates '[prompt_last@L/2]'."
+                f"such as {flag('features.candidates', '[prompt_last@L/2]')}.",
+                setting="features.candidates",
             )
     elif not steering.enabled or llm.settings.actions.names:
         return
     if late := [name for name in features if any(map(reads_answer, columns_of(name)))]:
         raise HalluscopeError(
             f"A guard decides before the first token, and {late[0]} reads the answer. Use "
-            "prompt-only features, such as --features.candidates '[prompt_last@3L/4]'."
+            f"prompt-only features, such as {flag('features.candidates', '[prompt_last@3L/4]')}.",
+            setting="features.candidates",
         )
     if steering.enabled:
         check_judgeable(rows, labeller)
@@ -67,7 +69,8 @@ def check_action_run(
     if "rewrite" in actions.names and has_blind:
         raise HalluscopeError(
             "To rewrite a sentence takes a probe that reads the answer. Leave out the prompt-only "
-            "features with --features.candidates '[]'."
+            f"features with {flag('features.candidates', '[]')}.",
+            setting="features.candidates",
         )
     check_actions(actions.names, helpers, is_prompt_only=False)
     check_judgeable(rows, labeller)
@@ -76,7 +79,7 @@ def check_action_run(
 
 
 def given_vectors(started: Probe | None, llm: LanguageModel) -> dict[str, Vectors]:
-    """Those that come from files, by source."""
+    """Return the vectors that come from files, by source."""
     vectors = llm.settings.steering.vectors
     given: dict[str, Vectors] = {}
     if vectors.file and vectors.file_layer:
@@ -84,9 +87,12 @@ def given_vectors(started: Probe | None, llm: LanguageModel) -> dict[str, Vector
         given["file"] = import_vector(Path(vectors.file), vectors.file_layer, llm.depth, width)
     if any("checkpoint" in source for source in vectors.sources):
         if not (started and started.policy and started.policy.vector):
-            raise HalluscopeError("The source `checkpoint` needs a guard as --start.checkpoint.")
+            raise HalluscopeError(
+                f"The source `checkpoint` needs a guard as {flag('start.checkpoint')}.",
+                setting="start.checkpoint",
+            )
         given["checkpoint"] = started.policy.vector.vectors
-    for layer in (layer for found in given.values() for layer in found):
+    for layer in (layer for by_layer in given.values() for layer in by_layer):
         layers_of(layer, llm.depth, vectors.shift)
     return given
 
@@ -97,5 +103,7 @@ def check_judgeable(rows: Iterable[Example], labeller: Labeller) -> None:
         if row.hallucinated is not None and labeller.fault_of(row):
             raise HalluscopeError(
                 f"Row {row.id!r} has no usable `reference`. A guard writes new answers, which a "
-                "`hallucinated` label says nothing about. Add one, or use --labels.labeller judge."
+                "`hallucinated` label says nothing about. Add one, or use "
+                f"{flag('labels.labeller', 'judge')}.",
+                setting="labels.labeller",
             )

@@ -9,8 +9,8 @@ from pathlib import Path
 from halluscope.data.record import Example
 from halluscope.data.sources import BUILT_IN, ExampleSettings
 from halluscope.features.names import is_per_token
-from halluscope.pipeline.dataset import Dataset
 from halluscope.pipeline.run import Run
+from halluscope.probes.data.table import Dataset
 from halluscope.probes.probe import Probe
 from halluscope.report.page import About
 
@@ -20,10 +20,10 @@ PACKAGES = ("halluscope", "torch", "transformers", "lightning")
 
 
 def about_run(run: Run, dataset: Dataset, probe: Probe, is_guard: bool, is_own: bool) -> About:
-    """`is_guard` says whether the checkpoint to use is a guard."""
+    """Describe a run for its report. `is_guard` says whether the checkpoint to use is a guard."""
     folder, made, data = run.config.out, run.provenance, data_name(run.settings.examples)
-    own, given = shown(folder / "probe.ckpt"), run.config.config.get("ckpt_path")
-    checkpoint = shown(folder / "guard.ckpt") if is_guard else own
+    probe_path, given = shown(folder / "probe.ckpt"), run.config.values.get("ckpt_path")
+    checkpoint = shown(folder / "guard.ckpt") if is_guard else probe_path
     facts = {
         "Checkpoint": checkpoint if is_own else given,
         "Data": data,
@@ -35,7 +35,7 @@ def about_run(run: Run, dataset: Dataset, probe: Probe, is_guard: bool, is_own: 
         "Command": run.config.command,
     }
     # A guard's own thresholds would act beside the reader's, so the command names its probe.
-    plain = own if is_own else None if probe.policy else given
+    plain = probe_path if is_own else None if probe.policy else given
     verb = "run config.yaml" if is_own else "test --config config.yaml --ckpt_path CHECKPOINT"
     again = shlex.quote(f"{folder.name}-again")
     model = f" for {Path(made.model.name).name}" if made else ""
@@ -72,7 +72,7 @@ def public_data_name(settings: ExampleSettings) -> str | None:
 
 
 def shown(path: Path) -> str:
-    """As a user would type it here."""
+    """Return a path as a user would type it here."""
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from halluscope.errors import HalluscopeError
 from halluscope.evaluation.baselines import baseline_scores
 from halluscope.evaluation.by_category import Decisions, decide
 from halluscope.evaluation.overlap import overlap_scores
-from halluscope.features.data import NO_LABEL, FeatureTable
-from halluscope.pipeline.results.study import Study
+from halluscope.pipeline.context import Context
+from halluscope.probes.data.table import NO_LABEL, FeatureTable
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Baselines:
         return Baselines(self.unfinished[percent], {}, {})
 
     def pooled(self, tables: Sequence[FeatureTable]) -> dict[str, np.ndarray]:
-        """Each baseline's scores for the test rows of one table after another."""
+        """Return each baseline's scores for the test rows of one table after another."""
         folds = [(self.scores(table), table.rows("test")) for table in tables]
         return {
             name: np.concatenate([fold[name][rows] for fold, rows in folds]) for name in folds[0][0]
@@ -44,7 +44,9 @@ class Baselines:
     def within(
         self, categories: Sequence[str | None], tables: Sequence[FeatureTable]
     ) -> dict[str, Decisions]:
-        """As `pooled`, with signs and thresholds chosen within each category, on other rows."""
+        """Return the scores as `pooled`, with signs and thresholds chosen within each category, on
+        other rows.
+        """
         folds: dict[str, list[np.ndarray]] = {}
         for table in tables:
             others = (table.splits != "test") & (table.labels != NO_LABEL)
@@ -60,7 +62,9 @@ class Baselines:
         return {name: Decisions(*np.hstack(parts)) for name, parts in folds.items()}
 
     def scores(self, table: FeatureTable) -> dict[str, np.ndarray]:
-        """Each baseline's score for every row, fitted on the rows that the probe is fitted on."""
+        """Return each baseline's score for every row, fitted on the rows that the probe is fitted
+        on.
+        """
         every_row = np.arange(len(table.labels))
         train, val = (np.isin(every_row, table.rows(split)) for split in ("train", "val"))
         key = np.stack([train, val, table.labels == 1]).tobytes()
@@ -72,18 +76,21 @@ class Baselines:
 
 
 def free_baselines(
-    study: Study, rows: Sequence[Example], prefixes: Sequence[int] = ()
+    context: Context, rows: Sequence[Example], prefixes: Sequence[int] = ()
 ) -> Baselines:
-    """With features from elsewhere, the model's confidence is known only if the rows bring it."""
+    """Prepare the baselines that run no model.
+
+    With features from elsewhere, the model's confidence is known only if the rows bring it.
+    """
     confidence = {percent: np.full((4, len(rows)), np.nan) for percent in (*prefixes, WHOLE)}
     first = np.full(len(rows), np.nan)
-    for index, record in enumerate(study.confidence()):
-        if logprobs := record.get("logprobs"):
+    for index, row in enumerate(rows):
+        if logprobs := row.logprobs:
             first[index] = logprobs[0]
             for percent, values in confidence.items():
                 read = slice(math.ceil(len(logprobs) * percent / WHOLE))
-                own, entropy = logprobs[read], np.mean(record.get("entropies", [np.nan])[read])
-                values[:, index] = np.mean(own), min(own), sum(own), entropy
+                start, entropy = logprobs[read], np.mean((row.entropies or [np.nan])[read])
+                values[:, index] = np.mean(start), min(start), sum(start), entropy
     names = ("mean_logprob", "min_logprob", "sum_logprob", "entropy")
     signals = {
         percent: dict(zip(names, values, strict=True)) for percent, values in confidence.items()
@@ -104,13 +111,8 @@ def free_baselines(
         baselines.texts["question_tfidf"] = [row.question for row in rows]
         baselines.categories["first_token"] = [_first_token(row) for row in rows]
         baselines.categories["source"] = [row.tags.get("source") for row in rows]
-    for name, part in study.settings.evaluation.custom_baselines.items():
-        pairs = zip(rows, study.confidence(), strict=True)
-        known = (
-            replace(row, logprobs=own.get("logprobs"), entropies=own.get("entropies"))
-            for row, own in pairs
-        )
-        baselines.signals[name] = np.array([_own_signal(part, row) for row in known])
+    for name, part in context.settings.evaluation.custom_baselines.items():
+        baselines.signals[name] = np.array([_own_signal(part, row) for row in rows])
     return baselines
 
 

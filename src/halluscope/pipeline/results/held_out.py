@@ -9,17 +9,17 @@ import numpy as np
 
 from halluscope.engine.taps import WHOLE
 from halluscope.evaluation.by_category import Decisions, by_category
-from halluscope.evaluation.spans import characters, overlap_marks, span_figures
+from halluscope.evaluation.metrics import Evaluation, Figure
+from halluscope.evaluation.spans import Marks, characters, overlap_marks, span_figures
 from halluscope.evaluation.summary import AT_THRESHOLD, aurocs, breakdown, summarise
-from halluscope.features.data import FeatureTable
 from halluscope.features.names import place_of, stored_columns
-from halluscope.live.marks import Marks, marks_of
-from halluscope.pipeline.dataset import Dataset
+from halluscope.pipeline.context import Context
 from halluscope.pipeline.progress import progress
 from halluscope.pipeline.results.baselines import Baselines
-from halluscope.pipeline.results.study import Study
+from halluscope.pipeline.stages.fit import train_extra
+from halluscope.probes.data.table import Dataset, FeatureTable
+from halluscope.probes.marks import marks_of
 from halluscope.probes.probe import Probe
-from halluscope.probes.token_bank import TokenBank
 
 BREAKDOWN_TAGS = ("source", "domain", "answer_type", "hallucination_type")
 MAX_BREAKDOWN_VALUES = 50
@@ -28,12 +28,12 @@ MAX_BREAKDOWN_VALUES = 50
 def best_baseline(
     dataset: Dataset, baselines: Baselines, tables: Sequence[FeatureTable], seed: int
 ) -> dict[str, Any] | None:
-    """The name and AUROC of the best baseline on the tables' test rows, if there is any."""
+    """Return the name and AUROC of the best baseline on the tables' test rows, if there is any."""
     rows = np.concatenate([table.rows("test") for table in tables])
-    found = aurocs(dataset.targets[rows], baselines.pooled(tables), dataset.groups[rows], seed)
-    defined = [name for name, auroc in found.items() if auroc["value"] is not None]
-    best = max(defined, key=lambda name: found[name]["value"], default=None)
-    return None if best is None else {"name": best, "auroc": found[best]}
+    figures = aurocs(dataset.targets[rows], baselines.pooled(tables), dataset.groups[rows], seed)
+    defined = [name for name, auroc in figures.items() if auroc["value"] is not None]
+    best = max(defined, key=lambda name: figures[name]["value"], default=None)
+    return None if best is None else {"name": best, "auroc": figures[best]}
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class HeldOut:
 
     dataset: Dataset
     fits: Sequence[tuple[Probe, FeatureTable]]
-    study: Study
+    seed: int
     threshold: float | None = None
     """In place of each probe's own."""
 
@@ -65,15 +65,16 @@ class HeldOut:
     @cached_property
     def marks(self) -> list[Marks] | None:
         """For each of `rows`, the sentences and spans of a token-level probe."""
-        found = []
+        marked = []
         for probe, table in self.fits:
-            if not isinstance(bank := probe.select().bank, TokenBank):
+            if not table.tokens:
                 return None
+            bank = probe.select().bank
             for row in table.rows("test"):
                 read = table.store.read_tokens(stored_columns(bank.features), row[None])
                 columns = {name: values for name, (values,) in read.items()}
-                found.append(marks_of(bank, self.dataset.rows[row], columns))
-        return found
+                marked.append(marks_of(bank, self.dataset.rows[row], columns))
+        return marked
 
     @property
     def thresholds(self) -> np.ndarray:
@@ -84,7 +85,7 @@ class HeldOut:
         )
 
     @property
-    def folds(self) -> dict[str, Any]:
+    def folds(self) -> Any:
         shared, *others = np.unique(self.thresholds).tolist()
         return {
             "folds": len(self.fits),
@@ -92,11 +93,11 @@ class HeldOut:
             "threshold": None if others else shared,
         }
 
-    def auroc(self) -> dict[str, Any]:
-        return aurocs(self.labels, {"probe": self.risks}, self.groups, self.study.seed)["probe"]
+    def auroc(self) -> Figure:
+        return aurocs(self.labels, {"probe": self.risks}, self.groups, self.seed)["probe"]
 
-    def summary(self, baselines: Baselines) -> dict[str, Any]:
-        """One evaluation, as metrics.json holds it."""
+    def summary(self, baselines: Baselines) -> Evaluation:
+        """Return one evaluation, as metrics.json holds it."""
         summary = self._summarise(self.risks, baselines)
         probe, table = self.fits[0]
         if len(probe.features) > 1:
@@ -107,32 +108,32 @@ class HeldOut:
                 for percent in (*sorted(table.prefixes), WHOLE)
             }
         breakdowns = self._breakdowns()
-        if found := self._by_category(baselines):
-            summary["by_category"] = found
+        if within := self._by_category(baselines):
+            summary["by_category"] = within
             brief = {
                 name: {key: part[key] for key in ("auroc", "hallucinated")}
-                for name, part in found["categories"].items()
+                for name, part in within["categories"].items()
             }
             breakdowns = {"category": brief, **breakdowns}
         if breakdowns:
             summary["breakdowns"] = breakdowns
-        if found := self._span_figures():
-            summary["spans"] = found
-        if found := self._sentence_figures():
-            summary["sentences"] = found
+        if within := self._span_figures():
+            summary["spans"] = within
+        if sentences := self._sentence_figures():
+            summary["sentences"] = sentences
         return summary
 
     def decisions(self, baselines: Baselines) -> dict[str, Any]:
-        """The parts of `summary` that depend on the threshold."""
-        summary = self._summarise(self.risks, baselines)
-        within = {"by_category": found} if (found := self._by_category(baselines)) else {}
+        """Return the parts of `summary` that depend on the threshold."""
+        summary: Any = self._summarise(self.risks, baselines)
+        within = {"by_category": by_kind} if (by_kind := self._by_category(baselines)) else {}
         return {key: summary[key] for key in AT_THRESHOLD} | within
 
-    def candidates(self) -> dict[str, dict[str, Any]]:
-        """Every head's result. None of these figures has a part in choosing among them."""
+    def candidates(self) -> dict[str, Any]:
+        """Return every head's result. None of these figures has a part in choosing among them."""
         features = self.fits[0][0].features
         risks = dict(zip(features, np.concatenate(self._whole).T, strict=True))
-        tested = aurocs(self.labels, risks, self.groups, self.study.seed)
+        tested = aurocs(self.labels, risks, self.groups, self.seed)
         validated = np.mean([probe.bank.val_auroc.tolist() for probe, _ in self.fits], axis=0)
         return {
             feature: {"auroc": tested[feature], "val_auroc": float(val_auroc)}
@@ -145,9 +146,9 @@ class HeldOut:
         return self._head_risks(WHOLE)
 
     def _head_risks(self, percent: int) -> list[np.ndarray]:
-        """[test rows, heads] for each fit."""
+        """Return [test rows, heads] for each fit."""
         return [
-            probe.head_risks(self.study.loaders(table).loader(table.rows("test"), [percent]))
+            probe.head_risks(table.loader(table.rows("test"), [percent]))
             for probe, table in self.fits
         ]
 
@@ -155,14 +156,14 @@ class HeldOut:
         pairs = zip(self.fits, head_risks, strict=True)
         return np.concatenate([risks[:, probe.chosen] for (probe, _), risks in pairs])
 
-    def _summarise(self, risks: np.ndarray, baselines: Baselines) -> dict[str, Any]:
+    def _summarise(self, risks: np.ndarray, baselines: Baselines) -> Evaluation:
         scores = baselines.pooled([table for _, table in self.fits])
         return summarise(
-            self.labels, risks, risks > self.thresholds, self.groups, scores, self.study.seed
+            self.labels, risks, risks > self.thresholds, self.groups, scores, self.seed
         )
 
-    def _at_percent(self, percent: int, baselines: Baselines) -> dict[str, Any]:
-        summary = self._summarise(self._chosen(self._head_risks(percent)), baselines)
+    def _at_percent(self, percent: int, baselines: Baselines) -> Any:
+        summary: Any = self._summarise(self._chosen(self._head_risks(percent)), baselines)
         kept = ("auroc", "calibration_error", "baselines", "best_baseline")
         return {name: summary[name] for name in kept}
 
@@ -173,10 +174,10 @@ class HeldOut:
             return None
         probe = Decisions(self.risks, self.risks > self.thresholds)
         others = baselines.within(categories, [table for _, table in self.fits])
-        return by_category(self.labels, probe, others, tested, self.groups, self.study.seed)
+        return by_category(self.labels, probe, others, tested, self.groups, self.seed)
 
     def _span_figures(self) -> dict[str, Any] | None:
-        """On the rows whose spans are labelled, if the probe marks any."""
+        """Measure spans on the rows whose spans are labelled, if the probe marks any."""
         rows = self.dataset.examples(self.rows)
         known = [place for place, row in enumerate(rows) if row.spans is not None]
         if not known or self.marks is None:
@@ -195,23 +196,26 @@ class HeldOut:
             baselines,
             [rows[place].category for place in known],
             self.groups[known],
-            self.study.seed,
+            self.seed,
         )
 
-    def _sentence_figures(self) -> dict[str, Any] | None:
-        """A sentence is hallucinated if a labelled span touches it."""
+    def _sentence_figures(self) -> Evaluation | None:
+        """Measure the risks of sentences.
+
+        A sentence is hallucinated if a labelled span touches it.
+        """
         marked = zip(self.dataset.examples(self.rows), self.groups, self.marks or (), strict=False)
-        found = [
+        sentences = [
             (characters(row, row.spans)[sentence.start : sentence.end].any(), sentence.risk, group)
             for row, group, marks in marked
             if row.spans is not None
             for sentence in marks.sentences
         ]
-        if not found:
+        if not sentences:
             return None
-        labels, risks, groups = map(np.array, zip(*found, strict=True))
-        summary = summarise(labels, risks, risks > 0.5, groups, {}, self.study.seed)
-        return {name: summary[name] for name in ("auroc", "calibration_error")}
+        labels, risks, groups = map(np.array, zip(*sentences, strict=True))
+        summary = summarise(labels, risks, risks > 0.5, groups, {}, self.seed)
+        return {"auroc": summary["auroc"], "calibration_error": summary["calibration_error"]}
 
     def _breakdowns(self) -> dict[str, Any]:
         rows = self.dataset.examples(self.rows)
@@ -220,18 +224,18 @@ class HeldOut:
             **{tag: [row.tags.get(tag) for row in rows] for tag in BREAKDOWN_TAGS},
         }
         return {
-            name: breakdown(self.labels, self.risks, self.groups, values, self.study.seed)
+            name: breakdown(self.labels, self.risks, self.groups, values, self.seed)
             for name, values in fields.items()
             if 1 < len(set(values)) <= MAX_BREAKDOWN_VALUES
         }
 
 
 def train_on_each(
-    study: Study, dataset: Dataset, tables: Sequence[FeatureTable], seed: int, description: str
+    context: Context, dataset: Dataset, tables: Sequence[FeatureTable], seed: int, description: str
 ) -> HeldOut:
     fits = []
     with progress(description, len(tables), unit="probe") as bar:
         for table in tables:
-            fits.append((study.train(table, seed), table))
+            fits.append((train_extra(context, table, seed), table))
             bar.update()
-    return HeldOut(dataset, fits, study)
+    return HeldOut(dataset, fits, context.seed)

@@ -7,19 +7,23 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from halluscope.data.duplicates import near_duplicates
 from halluscope.data.record import Split
 from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
+from halluscope.evaluation.metrics import Evaluation, Metrics
 from halluscope.evaluation.summary import operating_points
-from halluscope.features.data import FeatureTable
-from halluscope.pipeline.dataset import Dataset
+from halluscope.pipeline.context import Context
+from halluscope.pipeline.guard.evaluation import GuardResult
 from halluscope.pipeline.results.baselines import free_baselines
 from halluscope.pipeline.results.held_out import HeldOut, train_on_each
+from halluscope.pipeline.results.model_baselines import model_baseline
 from halluscope.pipeline.results.notes import caveats_on, notes_on
-from halluscope.pipeline.results.study import Study
 from halluscope.pipeline.stages.label import count_cut_off
+from halluscope.probes.data.splits import category_folds, folds_of
+from halluscope.probes.data.table import Dataset, FeatureTable
 from halluscope.probes.probe import Probe
 from halluscope.report.marked import Scored
 from halluscope.report.thresholds import Outcomes
@@ -32,19 +36,20 @@ SPLIT_TITLES: dict[Split, str] = {"test": "test", "calibration": "calibration", 
 
 
 def measure(
-    study: Study,
-    dataset: Dataset,
+    context: Context,
     table: FeatureTable,
     probe: Probe,
     is_own: bool,
     guard: Probe | None = None,
-) -> tuple[dict[str, Any], list[dict[str, Any]], Scored]:
-    """The metrics, a prediction for each row, and the test split as the report shows it.
+    guard_result: GuardResult | None = None,
+) -> tuple[Metrics, list[dict[str, Any]], Scored]:
+    """Return the metrics, a prediction for each row, and the test split as the report shows it.
 
     Folds and seeds judge the recipe, so a probe from another run gets neither. Rows are flagged
     at the threshold of the checkpoint to be used, which is the guard if there is one that acts.
     """
-    settings, parts, folds = study.settings, [table], []
+    settings, dataset, parts, folds = context.settings, table.dataset, [table], []
+    assert dataset is not None
     duplicates = near_duplicates(dataset.rows, dataset.splits.tolist())
     caveats = list(caveats_on(settings, dataset, probe, duplicates))
     notes = [*notes_on(settings, dataset, probe, is_own), *caveats]
@@ -52,45 +57,49 @@ def measure(
     if not len(table.rows("train")):
         # Every row is tested, so the baselines are fitted in folds, if the rows allow it.
         with suppress(HalluscopeError):
-            parts = dataset.folds(table, BASELINE_FOLDS, settings.split, study.seed)
-    tested = HeldOut(dataset, [(probe, part) for part in parts], study, threshold)
+            parts = folds_of(dataset, table, BASELINE_FOLDS, settings.split, context.seed)
+    tested = HeldOut(dataset, [(probe, part) for part in parts], context.seed, threshold)
     try:
         if is_own and settings.evaluation.leave_out_categories:
-            folds = dataset.category_folds(table)
+            folds = category_folds(dataset, table)
             notes.append("Each fold is a category, on which that fold's probe was not trained.")
         elif is_own:
-            folds = dataset.folds(table, settings.evaluation.folds, settings.split, study.seed)
+            folds = folds_of(
+                dataset, table, settings.evaluation.folds, settings.split, context.seed
+            )
     except HalluscopeError as error:
         notes.append(f"There is no cross-validation. {error}")
     if folds and any(row.split and not row.is_test_only for row in dataset.rows):
         notes.append("Cross-validation ignores the `split` column, and tests every row.")
-    folded = train_on_each(study, dataset, folds, study.seed, "Cross-validating") if folds else None
+    folded = (
+        train_on_each(context, dataset, folds, context.seed, "Cross-validating") if folds else None
+    )
     if folded and (guard or probe.origin.promise):
         # A fold's probe has neither a policy nor a bound to move its threshold.
         folded = replace(folded, threshold=threshold)
     leading = folded or tested
 
-    baselines, costs = free_baselines(study, dataset.rows, table.prefixes), {}
+    baselines = free_baselines(context, dataset.rows, table.prefixes)
+    costs: dict[str, dict[str, float]] = {}
     for name in settings.evaluation.model_baselines:
-        assert study.model_baseline is not None
         # Entailment is also judged by its F1, whose threshold needs rows besides the tested ones.
         wanted = (
             np.union1d(leading.rows, table.rows("val")) if name == "entailment" else leading.rows
         )
-        baselines.risks[name], costs[name] = study.model_baseline(name, dataset.rows, wanted)
+        baselines.risks[name], costs[name] = model_baseline(context, name, dataset.rows, wanted)
 
-    def summarise(held_out: HeldOut) -> dict[str, Any]:
+    def summarise(held_out: HeldOut) -> Evaluation:
         summary = held_out.summary(baselines)
         summary["thresholds"] = operating_points(
-            held_out.labels, held_out.risks, held_out.groups, threshold, study.seed
+            held_out.labels, held_out.risks, held_out.groups, threshold, context.seed
         )
         if is_own and settings.evaluation.seeds > 1:
-            summary["seeds"] = _over_seeds(study, held_out)
+            summary["seeds"] = _over_seeds(context, held_out)
         return summary
 
-    metrics = {
+    metrics: Metrics = {
         "format_version": FORMAT_VERSION,
-        "model": study.model,
+        "model": made.model.name if (made := table.provenance) else None,
         "feature": probe.feature,
         "threshold": threshold,
         "rows": dataset.counts,
@@ -108,12 +117,18 @@ def measure(
         alone = replace(tested, threshold=None).decisions(baselines)
         metrics["probe_alone"] = {"threshold": probe.threshold, **alone}
     if costs:
-        metrics["costs"] = {"probe": _probe_cost(study, table, probe), **costs}
-    every_row = study.loaders(table).predict_dataloader()
-    risks = probe.head_risks(every_row)[:, probe.chosen].astype(float)
+        metrics["costs"] = {"probe": _probe_cost(table, probe), **costs}
+    if guard_result:
+        metrics[guard_result.key] = guard_result.figures
+    elif guard and guard.policy:
+        metrics["carried"] = {"policy": guard.policy.describe()}
+    if bound := (guard or probe).origin.promise:
+        caveat = "" if is_own else "Stated for the probe's own data, and not for these rows: "
+        metrics["promise"] = bound | {"statement": caveat + bound["statement"]}
+    risks = probe.risks_in(table)
     predictions = prediction_lines(dataset, risks.tolist())
     if folded:
-        metrics["cross_validated"] = folded.folds | summarise(folded)
+        metrics["cross_validated"] = summarise(folded) | folded.folds
         fold_of = [fold for fold, part in enumerate(folds) for _ in part.rows("test")]
         for row, fold, risk in zip(folded.rows, fold_of, folded.risks.tolist(), strict=True):
             predictions[row] |= {"fold": fold, "fold_risk": risk}
@@ -122,8 +137,8 @@ def measure(
     if "probe_alone" in metrics:
         metrics["probe_alone"]["wrong_share"] = _wrong_shares(test, probe.threshold)
     splits = next((split for split in held_out if len(split.risks)), test), test
-    rows, own = dataset.examples(tested.rows), tested.risks.astype(float)
-    scored = Scored(rows, tested.labels, own, tested.marks, splits)
+    rows, tested_risks = dataset.examples(tested.rows), tested.risks.astype(float)
+    scored = Scored(rows, tested.labels, tested_risks, tested.marks, splits)
     return metrics, predictions, scored
 
 
@@ -142,7 +157,7 @@ def _wrong_shares(test: Outcomes, threshold: float) -> dict[str, float | None]:
 
 
 def prediction_lines(dataset: Dataset, risks: Sequence[float]) -> list[dict[str, Any]]:
-    """For the first rows, as many as there are `risks`."""
+    """Return the lines of predictions.jsonl for the first rows, as many as there are `risks`."""
     classes = dataset.classes
     return [
         {
@@ -158,20 +173,21 @@ def prediction_lines(dataset: Dataset, risks: Sequence[float]) -> list[dict[str,
     ]
 
 
-def _over_seeds(study: Study, first: HeldOut) -> dict[str, Any]:
+def _over_seeds(context: Context, first: HeldOut) -> dict[str, Any]:
     tables = [table for _, table in first.fits]
-    seeds = range(study.seed + 1, study.seed + study.settings.evaluation.seeds)
-    others = (train_on_each(study, first.dataset, tables, seed, f"Seed {seed}") for seed in seeds)
+    seeds = range(context.seed + 1, context.seed + context.settings.evaluation.seeds)
+    others = (train_on_each(context, first.dataset, tables, seed, f"Seed {seed}") for seed in seeds)
     values = [repeat.auroc()["value"] for repeat in (first, *others)]
     if None in values:
         return {"aurocs": values, "mean": None, "deviation": None}
     return {"aurocs": values, "mean": np.mean(values), "deviation": np.std(values, ddof=1)}
 
 
-def _probe_cost(study: Study, table: FeatureTable, probe: Probe) -> dict[str, float]:
-    """The head alone: its features come from the passes that wrote the answer."""
+def _probe_cost(table: FeatureTable, probe: Probe) -> dict[str, float]:
+    """Time the head alone: its features come from the passes that wrote the answer."""
     table = replace(table, features=[probe.feature])
-    single, batches = probe.select(), list(study.loaders(table).test_dataloader())
+    bank, batches = probe.select().bank, list(table.loader(table.test_rows()))
     began = time.perf_counter()
-    rows = len(single.head_risks(batches))
+    with torch.inference_mode():
+        rows = sum(len(bank.risks(batch["columns"])) for batch in batches)
     return {"seconds_per_row": (time.perf_counter() - began) / rows, "tokens_per_row": 0}

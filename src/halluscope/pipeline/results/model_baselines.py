@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from halluscope.data.record import Example
 from halluscope.data.thinking import answer_alone
+from halluscope.guard.voting import agreement
 from halluscope.labels.nli.classifier import Classifier
 from halluscope.labels.nli.support import unsupported_risks
 from halluscope.models.prompts import unanswered
+from halluscope.pipeline.cache import Pending
 from halluscope.pipeline.config.settings import ModelBaseline
-from halluscope.pipeline.folder.cache import RowCache, append_rows, new_shard
+from halluscope.pipeline.context import Context
 from halluscope.pipeline.keys import feature_key, reading_key
-from halluscope.pipeline.progress import progress
-from halluscope.pipeline.run import Run
-from halluscope.steering.voting import agreement
 from halluscope.storage import digest, settings_digest, stamp
 
 CHUNK_ROWS = 128
@@ -30,90 +30,100 @@ SELF_CHECK_STATEMENT = "Statement: {question} {response}\nIs it true? Reply with
 
 
 def model_baseline(
-    run: Run, name: ModelBaseline, rows: Sequence[Example], wanted: np.ndarray
+    context: Context, name: ModelBaseline, rows: Sequence[Example], wanted: np.ndarray
 ) -> tuple[np.ndarray, dict[str, float]]:
-    """A risk for each of `rows` whose index is `wanted`, NaN for the others, and the cost."""
+    """Return a risk for each of `rows` that is `wanted`, NaN for the others, and the cost."""
     if name == "entailment":
         wanted = np.array([row for row in wanted if rows[row].passages], dtype=int)
-    keys = dict(zip(wanted, _keys(run, name, [rows[row] for row in wanted]), strict=True))
-    cache = RowCache(run.draft.work / "baselines")
-    missing = cache.missing(keys.values())
-    if pending := [row for row, key in keys.items() if key in missing]:
-        shard, measure = new_shard(cache.folder), _loaded(run, name)
-        with progress(name, len(keys), len(keys) - len(pending)) as bar:
-            for start in range(0, len(pending), CHUNK_ROWS):
-                chunk, began = pending[start : start + CHUNK_ROWS], time.perf_counter()
-                results = list(measure([answer_alone(rows[row]) for row in chunk]))
-                seconds = (time.perf_counter() - began) / len(chunk)
-                records = (
-                    {"key": keys[row], "risk": risk, "tokens": tokens, "seconds": seconds}
-                    for row, (risk, tokens) in zip(chunk, results, strict=True)
-                )
-                append_rows(shard, records)
-                bar.update(len(chunk))
-    found = list(cache.read(list(keys.values())))
+    chosen = [rows[place] for place in wanted]
+
+    def job(_: None, pending: Sequence[Pending]) -> Iterator[dict[str, dict[str, Any]]]:
+        measure = _loaded(context, name)
+        for start in range(0, len(pending), CHUNK_ROWS):
+            chunk, began = pending[start : start + CHUNK_ROWS], time.perf_counter()
+            results = list(measure([answer_alone(item.row) for item in chunk]))
+            seconds = (time.perf_counter() - began) / len(chunk)
+            yield {
+                item.key: {"risk": risk, "tokens": tokens, "seconds": seconds}
+                for item, (risk, tokens) in zip(chunk, results, strict=True)
+            }
+
+    keys = partial(_keys, context, name, chosen)
+    records = list(context.cache.map("baselines", chosen, keys, job, title=name))
     risks = np.full(len(rows), np.nan)
-    risks[wanted] = [record["risk"] for record in found]
+    risks[wanted] = [record["risk"] for record in records]
     return risks, {
-        f"{unit}_per_row": sum(record[unit] for record in found) / max(len(found), 1)
+        f"{unit}_per_row": sum(record[unit] for record in records) / max(len(records), 1)
         for unit in ("seconds", "tokens")
     }
 
 
-def _keys(run: Run, name: ModelBaseline, rows: Sequence[Example]) -> list[str]:
+def _keys(context: Context, name: ModelBaseline, rows: Sequence[Example]) -> list[str]:
     if name == "entailment":
-        model = run.settings.labels.entailment.model
+        model = context.settings.labels.entailment.model
         version = stamp(folder) if (folder := Path(model).expanduser()).is_dir() else None
         return [digest(name, model, version, r.id, r.context, r.response, r.language) for r in rows]
-    made, is_sampled = run.llm.provenance, name == "sample_agreement"
-    sampling = run.settings.evaluation.samples, run.seed, run.labeller.signature(), made.generation
+    made, is_sampled = context.llm.provenance, name == "sample_agreement"
+    sampling = (
+        context.settings.evaluation.samples,
+        context.seed,
+        context.labeller.signature(),
+        made.generation,
+    )
     setting, reading = settings_digest(name, *(sampling if is_sampled else ())), reading_key(made)
     return [digest(setting, feature_key(reading, row), row.id) for row in rows]
 
 
 def _loaded(
-    run: Run, name: ModelBaseline
+    context: Context, name: ModelBaseline
 ) -> Callable[[Sequence[Example]], Iterable[tuple[float, int]]]:
-    """The baseline with its model in memory, since loading that is no part of the cost."""
+    """Return the baseline with its model in memory, since loading that is no part of the cost."""
     if name == "entailment":
-        classifier = Classifier(run.settings.labels.entailment.model, run.settings.llm.device)
+        classifier = Classifier(
+            context.settings.labels.entailment.model, context.settings.llm.device
+        )
         classifier.token_offsets("")
         return partial(unsupported_risks, classifier)
-    run.llm.extractor()
-    return partial(_disagreement if name == "sample_agreement" else _self_doubt, run)
+    context.llm.extractor()
+    return partial(_disagreement if name == "sample_agreement" else _self_doubt, context)
 
 
-def _disagreement(run: Run, rows: Sequence[Example]) -> Iterator[tuple[float, int]]:
-    """One minus the mean agreement with answers sampled at temperature 1, and their tokens."""
-    count = run.settings.evaluation.samples
-    settings = replace(run.llm.provenance.generation, temperature=1.0, top_p=1.0)
+def _disagreement(context: Context, rows: Sequence[Example]) -> Iterator[tuple[float, int]]:
+    """Yield the mean disagreement with answers sampled at temperature 1, and their tokens."""
+    count = context.settings.evaluation.samples
+    settings = replace(context.llm.provenance.generation, temperature=1.0, top_p=1.0)
     samples = [replace(unanswered(row), id=f"{row.id}#{k}") for row in rows for k in range(count)]
-    for done in run.llm.extractor().generate(list(samples), [], settings, run.seed):
+    for done in context.llm.extractor().generate(list(samples), [], settings, context.seed):
         for place, sample in zip(done.places, done.rows, strict=True):
             answer = rows[place // count].response or ""
             samples[place] = replace(answer_alone(sample), reference=(answer,), finish_reason=None)
-    if run.settings.labels.labeller == "similarity":
+    if context.settings.labels.labeller == "similarity":
         # Free text can agree without sharing a word, so the run's encoder compares it.
-        agreements = [label.score or 0.0 for label in run.labeller.measure(samples)]
+        agreements = [label.score or 0.0 for label in context.labeller.measure(samples)]
     else:
         agreements = [
-            agreement(own.question, [own.reference[0], own.response or ""])[0, 1] for own in samples
+            agreement(sample.question, [sample.reference[0], sample.response or ""])[0, 1]
+            for sample in samples
         ]
     tokens = np.reshape([len(sample.token_ids or ()) for sample in samples], (-1, count)).sum(1)
     risks = 1 - np.reshape(agreements, (-1, count)).mean(1)
     return zip(risks.tolist(), tokens.tolist(), strict=True)
 
 
-def _self_doubt(run: Run, rows: Sequence[Example]) -> Iterator[tuple[float, int]]:
-    """The model's log-odds of "no" against "yes" on its own answer, and the tokens that it read."""
-    prompt = replace(run.settings.prompt, template=None, chat=None, thinking=False)
-    extractor = run.llm.extractor(prompt)
+def _self_doubt(context: Context, rows: Sequence[Example]) -> Iterator[tuple[float, int]]:
+    """Yield the model's log-odds of "no" against "yes" on its own answer, and the tokens that it
+    read.
+    """
+    prompt = replace(context.settings.prompt, template=None, chat=None, thinking=False)
+    extractor = context.llm.extractor(prompt)
     asked = list(map(_self_check, rows))
-    no, yes = (_first_tokens(run, word) for word in ("no", "yes"))
+    no, yes = (_first_tokens(context, word) for word in ("no", "yes"))
     # A tokenizer may start both words with the same piece, such as a lone space.
     no, yes = no - yes, yes - no
-    found = np.asarray(extractor.next_token_probabilities(asked, [*no, *yes]))  # [rows, tokens]
-    odds = np.log(found[:, : len(no)].sum(1) / found[:, len(no) :].sum(1))
+    probabilities = np.asarray(
+        extractor.next_token_probabilities(asked, [*no, *yes])
+    )  # [rows, tokens]
+    odds = np.log(probabilities[:, : len(no)].sum(1) / probabilities[:, len(no) :].sum(1))
     lengths = (len(extractor.encoder.encode(row).tokens) for row in asked)
     return zip(odds.tolist(), lengths, strict=True)
 
@@ -127,6 +137,8 @@ def _self_check(row: Example) -> Example:
     return replace(unanswered(row), question=question, messages=tuple(messages))
 
 
-def _first_tokens(run: Run, word: str) -> set[int]:
+def _first_tokens(context: Context, word: str) -> set[int]:
     spellings = [space + form for space in ("", " ") for form in (word, word.capitalize())]
-    return {run.llm.model.tokenizer.encode(text, add_special_tokens=False)[0] for text in spellings}
+    return {
+        context.llm.model.tokenizer.encode(text, add_special_tokens=False)[0] for text in spellings
+    }

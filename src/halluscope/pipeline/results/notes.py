@@ -5,18 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from halluscope.data.duplicates import NearDuplicate
 from halluscope.data.record import Example
-from halluscope.features.data import NO_LABEL
 from halluscope.pipeline.config.settings import RunSettings
-from halluscope.pipeline.dataset import TARGETS, Dataset
+from halluscope.pipeline.results.risk_bound import CANNOT_TELL
 from halluscope.pipeline.stages.label import cut_off_warning
-from halluscope.pipeline.stages.risk_bound import CANNOT_TELL
+from halluscope.probes.data.table import NO_LABEL, TARGETS, Dataset
 from halluscope.probes.probe import Probe
 
 
 def caveats_on(
     settings: RunSettings, dataset: Dataset, probe: Probe, duplicates: Sequence[NearDuplicate]
 ) -> Iterator[str]:
-    """What may make a result look better than it is. These stand before the verdict."""
+    """Yield what may make a result look better than it is. These stand before the verdict."""
     if not settings.split.grouped:
         yield "Rows were split one by one. Related ones on both sides flatter the result."
     tested = _tested(dataset)

@@ -1,201 +1,232 @@
-"""The fit stage: probe.ckpt, and candidates.ckpt where several features have a head."""
+"""The fit stage: a calibrated probe, trained from nothing or fitted from another."""
 
 import logging
-from collections.abc import Collection, Sequence
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from lightning import Trainer, seed_everything
+from lightning.pytorch.utilities.seed import isolate_rng
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from halluscope.data.record import SPLITS
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation.calibration import balanced_threshold
-from halluscope.features.data import NO_LABEL, FeatureData, FeatureTable
 from halluscope.features.names import tap_of
-from halluscope.features.provenance import Provenance
-from halluscope.pipeline.dataset import Dataset
+from halluscope.models.quiet import quiet_call
+from halluscope.pipeline.context import Context, Training
 from halluscope.pipeline.guard.vectors import OPPOSITES, source_vectors
-from halluscope.pipeline.run import Run
-from halluscope.pipeline.stages.risk_bound import CANNOT_TELL, bound_rows, state_bound
-from halluscope.pipeline.training import main_probe
+from halluscope.pipeline.progress import EpochProgress
+from halluscope.pipeline.results.risk_bound import CANNOT_TELL, bound_rows, state_bound
 from halluscope.probes.bank import HeadBank
-from halluscope.probes.checkpoint import Origin
-from halluscope.probes.coverage import Coverage, is_common
-from halluscope.probes.fallback import FallbackBank
-from halluscope.probes.parts import POOLING
+from halluscope.probes.data.features import Features, as_features
+from halluscope.probes.data.module import FeatureDataModule
+from halluscope.probes.data.table import Dataset, FeatureTable
+from halluscope.probes.heads.fallback import adapt
 from halluscope.probes.probe import Probe
-from halluscope.storage import copy_file
+from halluscope.storage import digest
 
 logger = logging.getLogger(__name__)
 
-USUAL_SHARE = 0.99
+PROBE = "probe.ckpt"
+# The `model` settings that can change for a probe that is trained already.
+FITTING_SETTINGS = ("lr", "weight_decay", "pos_weight", "patience", "calibrate", "threshold")
+_SILENT = {
+    "logger": False,
+    "callbacks": [],
+    "enable_checkpointing": False,
+    "enable_progress_bar": False,
+}
 
 
+@quiet_call
 def fit(
-    run: Run, dataset: Dataset, table: FeatureTable, again: bool = False, resume: Path | None = None
+    features: Features | str | Path,
+    probe: Probe | None = None,
+    *,
+    max_epochs: int = 100,
+    batch_size: int = 128,
+    seed: int = 0,
+    progress: bool = False,
 ) -> Probe:
-    """The probe with every candidate's head. With `again` it is trained even if it exists."""
-    draft, settings = run.draft, run.settings
-    if draft.has("fit") and not again:
-        return stored_probe(run)
-    data, logs = run.config.loaders(table), None
-    if settings.steering.gate == "projection":
-        probe = _projection(run, dataset, data)
-    elif run.start and settings.start.mode == "keep":
-        probe = run.config.load_probe(run.start).select()
-    elif run.start and settings.start.mode == "recalibrate":
-        _recalibrate(probe := run.config.load_start(run.start), dataset, data)
-    elif run.start and isinstance(Probe.load(run.start).bank, FallbackBank):
-        probe = _adapted(run.config.load_start(run.start), dataset, data)
-    else:
-        probe, logs = main_probe(run, table, again, resume)
-    probe.policy, probe.origin = None, _origin(run, dataset, probe, data)
-    probe.parts = probe.parts.trained_with(POOLING, settings.features.poolings)
-    if settings.risk_bound.tolerance is not None:
-        _set_bound(run, dataset, probe, data)
+    """Train a head on each feature, and calibrate it. The best on validation rows gives the risk.
 
-    # The same probe again keeps the test and the report that it has.
-    if not (draft.has("fit") and _is_same(probe, stored_probe(run))):
-        draft.drop("fit")
-        with draft.making("fit") as folder:
-            for path in filter(Path.is_file, logs.rglob("*")) if logs else ():
-                copy_file(path, folder / path.relative_to(str(logs)))
-            if len(probe.features) > 1:
-                probe.save(folder / "candidates.ckpt")
-            probe.select().save(folder / "probe.ckpt")
-    logger.info(
-        "Kept %s, with a validation AUROC of %.3f", probe.feature, probe.bank.val_auroc.max()
+    The rows are divided as their `split` column says. Without one, 65% are for training, 15% for
+    validation and 20% are kept for `evaluate`, and no `group` is on two sides.
+
+    Args:
+        features: Of labelled rows, or a run folder.
+        probe: The settings to train with, as in `Probe(head="mind", lr=1e-3)`. It is not changed.
+        max_epochs: Training stops earlier once no head improves.
+        batch_size: Rows in a training step.
+        seed: It decides the starting weights and the order of the rows, and not the splits.
+        progress: Show a progress bar.
+
+    Returns:
+        A new probe, for `evaluate`, `load` and `Probe.save`.
+    """
+    if not isinstance(probe, Probe | None):
+        raise HalluscopeError("`probe` must be a Probe. For a head of your own: Probe(head=...).")
+    training = Training(probe or Probe(), {"batch_size": batch_size}, {"max_epochs": max_epochs})
+    data = training.data_module(as_features(features))
+    return train(
+        training.probe.untrained(), training.new_trainer(EpochProgress(), logger=False), data, seed
     )
+
+
+def train(
+    probe: Probe, trainer: Trainer, data: FeatureDataModule, seed: int, **options: Any
+) -> Probe:
+    """Run Lightning's `fit` from a seed, and leave the caller's random numbers as they were."""
+    with without_advice(), _seeded(seed):
+        trainer.fit(probe.train(), datamodule=data, weights_only=True, **options)
+    # The trainer holds the features, which a probe that is kept or copied must not.
+    probe.trainer = None
+    return probe.eval()
+
+
+def train_extra(context: Context, table: FeatureTable, seed: int) -> Probe:
+    """Train one of the probes that folds, seeds and studies need: alone, and without logs."""
+    training, table = context.training, replace(table, dataset=None)
+    spans = table.tokens and [digest(labels.tolist()) for labels in table.tokens.labels]
+    rows = table.store.keys, table.labels.tolist(), table.splits.tolist(), table.reserved
+    folder = probe_folder(
+        context, seed, table.features, table.prefixes, rows, *[spans] if spans else ()
+    )
+    if folder and (folder / PROBE).exists():
+        return context.load_probe(folder / PROBE)
+    trainer = training.new_trainer(**{**training.alone, **_SILENT}, default_root_dir=folder)
+    probe = train(training.probe.untrained(), trainer, training.data_module(table), seed)
+    if folder:
+        probe.save(folder / PROBE)
     return probe
 
 
-def stored_probe(run: Run) -> Probe:
-    name = "candidates.ckpt" if run.draft.holds("candidates.ckpt") else "probe.ckpt"
-    return run.config.load_probe(run.draft / name)
+def probe_folder(context: Context, *inputs: Any) -> Path | None:
+    """Return where the cache keeps the probe that is trained from these inputs."""
+    folder = context.cache.folder
+    return folder and folder / "probes" / digest(context.training.key, *inputs)
 
 
-def origin_after(
-    before: Origin | None,
-    dataset: Dataset,
-    provenance: Provenance | None,
-    prefixes: Sequence[int],
-    supplied: Collection[str],
-    trains: bool = True,
-) -> Origin:
-    """Of a probe that is fitted on these rows, from nothing or from where it was `before`.
+def starting_probe(context: Context) -> Probe:
+    """Return a new probe, or the one to go on from. That keeps its head, and takes the rest."""
+    template = context.training.probe
+    if context.start is None:
+        return template.untrained()
+    probe = context.load_probe(context.start).select()
+    probe.hparams.update({name: template.hparams[name] for name in FITTING_SETTINGS})
+    probe.optimizers_from = template.optimizers_from
+    return probe
 
-    `supplied` has the ids of the rows whose answers came as text alone.
-    """
-    origin = before or Origin(knows_rows=True)
-    if trains:
-        rows = dataset.examples((dataset.splits == "train") & (dataset.targets != NO_LABEL))
-        coverage = Coverage.of(rows)
-        origin = replace(
-            origin,
-            prefixes=tuple(prefixes),
-            supplied_answers=origin.supplied_answers or is_common(r.id in supplied for r in rows),
-            coverage=coverage.after(before.coverage) if before else coverage,
-        )
-    return replace(
-        origin.having_seen(dataset.examples(dataset.splits != "test")),
-        # Features from a file are those that the starting probe reads, so it keeps its model.
-        provenance=(made := provenance or origin.provenance) and made.without_path(),
-        promise=None,
-        scores=None,
+
+def takes_epochs(context: Context) -> bool:
+    """Whether Lightning's `fit` makes the probe, and not `fit_directly`."""
+    if context.settings.steering.gate == "projection" or not context.settings.start.trains:
+        return False
+    return not context.start or Probe.load(context.start).hparams["head"] != "fallback"
+
+
+def fit_directly(context: Context, table: FeatureTable) -> Probe:
+    """Fit a projection, or keep, recalibrate or adapt the starting probe."""
+    dataset, mode = table.dataset, context.settings.start.mode
+    assert dataset is not None
+    if context.start is None:
+        return _projection(context, dataset, table)
+    if mode == "keep":
+        return context.load_probe(context.start).select()
+    return (_recalibrated if mode == "recalibrate" else _adapted)(
+        starting_probe(context), dataset, table
     )
 
 
-def _origin(run: Run, dataset: Dataset, probe: Probe, data: FeatureData) -> Origin:
-    before, settings = probe.origin if run.start else None, run.settings
+def finish_probe(context: Context, table: FeatureTable, probe: Probe) -> None:
+    """Record what the probe was fitted on, and move its threshold to any risk bound."""
+    before, settings = Probe.load(context.start).origin if context.start else None, context.settings
     if before and settings.needs_unseen_rows and not before.knows_rows:
         logger.warning("%s", CANNOT_TELL)
-    # Every answer has its tokens by now, so only the input tells which were supplied.
-    supplied = {row.id for row in run.examples if row.is_supplied}
-    return replace(
-        origin_after(
-            before, dataset, run.provenance, run.prefixes, supplied, settings.start.trains
-        ),
-        labeller=settings.labels.name,
-        usual_distance=usual_distance(probe, dataset, data),
-    )
+    probe.record_rows(table, before, settings.start.trains)
+    probe.record_distance(table)
+    if settings.risk_bound.tolerance is not None and (dataset := table.dataset):
+        rows = bound_rows(dataset)
+        labels, risks = [dataset.labels[row] for row in rows], probe.risks_in(table, rows)
+        bound = state_bound(settings.risk_bound, probe.origin, risks, labels, dataset.groups[rows])
+        probe.origin = replace(probe.origin, promise=bound)
+        if bound["threshold"] is not None:
+            probe.bank.threshold[probe.chosen] = bound["threshold"]
 
 
-def _recalibrate(probe: Probe, dataset: Dataset, data: FeatureData) -> None:
+def _recalibrated(probe: Probe, dataset: Dataset, table: FeatureTable) -> Probe:
     """Refit the scaling alone. The head is not trained here, so unseen train rows serve too."""
     rows = dataset.labelled("train", "val")
     if len(set(dataset.targets[rows])) < 2:
         raise HalluscopeError("The rows that are new to the probe have one class. Give new rows.")
-    batches = (batch["columns"] for batch in data.loader(rows))
-    probe.bank.calibrate(batches, dataset.targets[rows], True, probe.hparams["threshold"])
+    probe.bank.calibrate(table.loader(rows), True, probe.hparams["threshold"])
     probe.hparams["calibrate"] = True
-    _validate(probe, dataset, data)
-
-
-def _adapted(probe: Probe, dataset: Dataset, data: FeatureData) -> Probe:
-    """Few rows are best used all. The validation AUROC is that of a fit without those rows."""
-    trial = probe.select()
-    for own, splits in ((trial, SPLITS[:1]), (probe, SPLITS[:2])):
-        assert isinstance(own.bank, FallbackBank)
-        rows = np.concatenate([data.table.rows(split) for split in splits])
-        own.bank.adapt([batch["columns"] for batch in data.loader(rows)], dataset.targets[rows])
-    _validate(trial, dataset, data)
-    probe.bank.val_auroc.copy_(trial.bank.val_auroc)
-    if (threshold := probe.hparams["threshold"]) == "balanced":
-        risks = probe.head_risks(data.loader(rows))[:, 0]
-        threshold = balanced_threshold(risks, dataset.targets[rows])
-    probe.bank.threshold[0] = threshold
+    probe.bank.val_auroc[0] = _val_auroc(probe, table)
     return probe
 
 
-def _projection(run: Run, dataset: Dataset, data: FeatureData) -> Probe:
-    """Logistic regression on one number: the last prompt token's state times the vector."""
-    (feature,), source = run.features, run.settings.steering.vectors.sources[0]
-    (layer,) = tap_of(feature, run.llm.depth).layers
-    vectors, _ = source_vectors(run, dataset, source, [layer])
+def _adapted(probe: Probe, dataset: Dataset, table: FeatureTable) -> Probe:
+    """Adapt a fallback head on all rows. The validation AUROC is that of a fit without those."""
+    trial, rows = probe.select(), np.concatenate([table.rows("train"), table.rows("val")])
+    adapt(trial.bank, table.loader(table.rows("train")))
+    adapt(probe.bank, table.loader(rows))
+    if (threshold := probe.hparams["threshold"]) == "balanced":
+        threshold = balanced_threshold(probe.risks_in(table, rows), dataset.targets[rows])
+    probe.bank.val_auroc[0], probe.bank.threshold[0] = _val_auroc(trial, table), threshold
+    return probe
+
+
+def _projection(context: Context, dataset: Dataset, table: FeatureTable) -> Probe:
+    """Fit logistic regression on one number: the last prompt token's state times the vector."""
+    (feature,), source = table.features, context.settings.steering.vectors.sources[0]
+    (layer,) = tap_of(feature, context.llm.depth).layers
+    vectors, _ = source_vectors(context, dataset, source, [layer])
     vector = vectors.get(layer, next(iter(vectors.values())))
     # Rows that made the vector lie further apart along it than new rows will.
     rows = dataset.labelled("val") if source in OPPOSITES else dataset.labelled("train", "val")
-    along = torch.cat([batch["columns"][feature] @ vector for batch in data.loader(rows)])
+    along = torch.cat([batch["columns"][feature] @ vector for batch in table.loader(rows)])
     fitted = LogisticRegression().fit(along[:, None].numpy(), dataset.targets[rows])
     probe = Probe(standardize=False).eval()
     weight = vector * float(fitted.coef_[0, 0])
     probe.bank = HeadBank.linear(feature, weight, float(fitted.intercept_[0]))
-    _validate(probe, dataset, data)
+    probe.bank.val_auroc[0] = _val_auroc(probe, table)
     return probe
 
 
-def _set_bound(run: Run, dataset: Dataset, probe: Probe, data: FeatureData) -> None:
-    """Move the threshold to the highest that the calibration split supports, if it supports any."""
-    rows = bound_rows(dataset)
-    risks = probe.head_risks(data.loader(rows))[:, probe.chosen]
-    labels = [dataset.labels[row] for row in rows]
-    bound = state_bound(run.settings.risk_bound, probe.origin, risks, labels, dataset.groups[rows])
-    probe.origin = replace(probe.origin, promise=bound)
-    if bound["threshold"] is not None:
-        probe.bank.threshold[probe.chosen] = bound["threshold"]
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seed the random numbers within the block.
+
+    Lightning keeps its seed in the environment too, and seeds again from there.
+    """
+    before = {name: os.environ.pop(name, None) for name in ("PL_GLOBAL_SEED", "PL_SEED_WORKERS")}
+    try:
+        with isolate_rng():
+            seed_everything(seed, verbose=False)
+            yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({name: value} if value else {})
 
 
-@torch.inference_mode()
-def usual_distance(probe: Probe, dataset: Dataset, data: FeatureData) -> float:
-    """From validation rows, whose groups the head's scaling has not seen."""
-    rows = data.loader(np.flatnonzero(dataset.splits == "val"))
-    distances = torch.cat([probe.bank.distances(batch["columns"]) for batch in rows])
-    return distances[:, probe.chosen].quantile(USUAL_SHARE, interpolation="higher").item()
+def _val_auroc(probe: Probe, table: FeatureTable) -> float:
+    rows = table.rows("val")
+    return float(roc_auc_score(table.labels[rows], probe.risks_in(table, rows)))
 
 
-def _validate(probe: Probe, dataset: Dataset, data: FeatureData) -> None:
-    rows = data.table.rows("val")
-    risks = probe.head_risks(data.loader(rows))[:, 0]
-    probe.bank.val_auroc[0] = float(roc_auc_score(dataset.targets[rows], risks))
-
-
-def _is_same(probe: Probe, other: Probe) -> bool:
-    ours, theirs = probe.state_dict(), other.state_dict()
-    return (
-        ours.keys() == theirs.keys()
-        and all(torch.equal(ours[name], theirs[name]) for name in ours)
-        and probe.origin == replace(other.origin, scores=None)
-    )
+@contextmanager
+def without_advice() -> Iterator[None]:
+    """Silence Lightning's advice on loader workers, which is wrong for features in memory."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=PossibleUserWarning)
+        warnings.filterwarnings("ignore", message=".*LeafSpec.*")
+        yield

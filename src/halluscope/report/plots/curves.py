@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def roc_plot(labels: ArrayLike, risks: ArrayLike, threshold: float | None = None) -> Figure:
-    """What each threshold catches and what it costs."""
+    """Plot what each threshold catches and what it costs."""
     wrong, flagged = _classes(labels, risks, threshold)
     figure, axes = _unit_square("ROC curve", len(wrong))
     axes.plot(*roc_curve(labels, risks)[:2], color=COLOURS[0])
@@ -32,7 +32,10 @@ def roc_plot(labels: ArrayLike, risks: ArrayLike, threshold: float | None = None
 
 
 def reliability_plot(labels: ArrayLike, risks: ArrayLike) -> Figure:
-    """Hallucinated share against mean risk in each bin. True probabilities lie on the diagonal."""
+    """Plot the hallucinated share against mean risk in each bin.
+
+    True probabilities lie on the diagonal.
+    """
     positive, values = np.asarray(labels, dtype=bool), np.asarray(risks, dtype=float)
     bins = risk_bins(values)
     figure, axes = _unit_square("Reliability", len(values))
@@ -62,7 +65,7 @@ def precision_recall_plot(
 def risk_coverage_plot(
     labels: ArrayLike, risks: ArrayLike, threshold: float | None = None
 ) -> Figure:
-    """What is left once the riskiest answers are withheld."""
+    """Plot what is left once the riskiest answers are withheld."""
     wrong, flagged = _classes(labels, risks, threshold)
     points = risk_coverage(np.asarray(risks), np.where(wrong, "hallucinated", "correct"))
     figure, axes = _unit_square("Risk and coverage", len(wrong), wrong.mean())
@@ -80,7 +83,7 @@ def _classes(
 
 
 def _ring(axes: Axes, across: np.ndarray, up: np.ndarray, threshold: float | None) -> None:
-    """At the means of two masks."""
+    """Mark a point at the means of two masks."""
     if threshold is not None and len(across) and len(up):
         (ring,) = axes.plot(across.mean(), up.mean(), "o", label=f"threshold {threshold:.3f}")
         ring.set(color=COLOURS[1], fillstyle="none", ms=11, mew=2, clip_on=False)
@@ -88,7 +91,7 @@ def _ring(axes: Axes, across: np.ndarray, up: np.ndarray, threshold: float | Non
 
 
 def _unit_square(title: str, rows: int, level: float | None = None) -> tuple[Figure, Axes]:
-    """The dotted line lies at `level`, or without one on the diagonal."""
+    """Make axes from 0 to 1. The dotted line lies at `level`, or without one on the diagonal."""
     figure, axes = new_figure(3.9, 4.2)
     axes.plot([0, 1], [0, 1] if level is None else [level] * 2, color=GREY, linestyle=":")
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))

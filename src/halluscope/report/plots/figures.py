@@ -37,7 +37,7 @@ def new_figure(height: float = 4.0, width: float = WIDTH) -> tuple[Figure, Axes]
 
 
 def with_legend(figure: Figure, columns: int = 2) -> Figure:
-    """The legend goes underneath, and the figure grows to make room for it."""
+    """Add a legend. The legend goes underneath, and the figure grows to make room for it."""
     legend = figure.legend(loc="outside lower center", frameon=False, ncols=columns, fontsize=9)
     for text in legend.get_texts():
         text.set(**as_typed())
@@ -47,7 +47,7 @@ def with_legend(figure: Figure, columns: int = 2) -> Figure:
 
 @cache
 def as_typed() -> dict[str, Any]:
-    """The properties for a user's text: no mathematics, and a font that has Devanagari."""
+    """Return the properties for a user's text: no mathematics, and a font that has Devanagari."""
     from matplotlib.font_manager import fontManager
 
     fontManager.addfont(DEVANAGARI)
@@ -60,7 +60,9 @@ def save_plot(figure: Figure, path: Path) -> None:
 
 
 def inline_svg(figure: Figure, description: str) -> Markup:
-    """Text stays text, which the browser draws in any script, and black becomes the page's ink."""
+    """Render a figure as SVG. Text stays text, which the browser draws in any script, and black
+    becomes the page's ink.
+    """
     from matplotlib import rc_context
 
     drawn = StringIO()

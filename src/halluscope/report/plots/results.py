@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from halluscope.errors import HalluscopeError
+from halluscope.evaluation.metrics import ActionsResult, Metrics, SteeringResult
 from halluscope.evaluation.verdict import CHANCE, baseline_title
 from halluscope.report.actions import ARM_TITLES
 from halluscope.report.guard import arm_title, measured_arms
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def layer_plot(metrics: Json) -> Figure:
-    """AUROC by layer for each pooling, against layerless features and the best baseline."""
+def layer_plot(metrics: Metrics) -> Figure:
+    """Plot AUROC by layer for each pooling, against layerless features and the best baseline."""
     title, result = leading(metrics, "candidates")
     if not result:
         raise HalluscopeError(
@@ -69,7 +70,7 @@ def layer_plot(metrics: Json) -> Figure:
 
 
 def matrix_plot(matrix: Json) -> Figure:
-    """A heat map of AUROC: trained on each row, tested on each column."""
+    """Plot a heat map of AUROC: trained on each row, tested on each column."""
     names, cells = matrix["names"], matrix_cells(matrix)
     values = np.array([[cell and cell["value"] for cell in row] for row in cells], dtype=float)
     figure, axes = new_figure(2 + 0.8 * len(names), 3.2 + 1.1 * len(names))
@@ -89,7 +90,7 @@ def matrix_plot(matrix: Json) -> Figure:
 
 
 def runs_plot(runs: Json) -> Figure:
-    """A row for each run, with a point and its interval for each of its figures."""
+    """Plot a row for each run, with a point and its interval for each of its figures."""
     names = figure_names(runs)
     figure, axes = new_figure(1 + 0.22 * len(names) * len(runs))
     for place, (name, colour, marker) in enumerate(zip(names, cycle(COLOURS), cycle(MARKERS))):
@@ -106,8 +107,11 @@ def runs_plot(runs: Json) -> Figure:
     return with_legend(figure)
 
 
-def coverage_plot(steering: Json) -> Figure:
-    """Lines refuse above each threshold in turn, and points are the arms. Lower right is better."""
+def coverage_plot(steering: SteeringResult) -> Figure:
+    """Plot a guard's risk and coverage.
+
+    Lines refuse above each threshold in turn, and points are the arms. Lower right is better.
+    """
     figure, axes = new_figure(3.6)
     colours, arms = cycle(COLOURS), measured_arms(steering)
     lines = {"untouched": "refusing the riskiest", "steering_alone": "steering, then refusing"}
@@ -129,8 +133,8 @@ def coverage_plot(steering: Json) -> Figure:
     return with_legend(figure)
 
 
-def cost_plot(actions: Json) -> Figure:
-    """Each action as it is spent on more and more questions. Upper left is better."""
+def cost_plot(actions: ActionsResult) -> Figure:
+    """Plot each action as it is spent on more and more questions. Upper left is better."""
     figure, axes = new_figure(3.8)
     orders = {"gate": "-", "logprob": "--", "random": ":"}
     for (name, tried), colour in zip(actions["tried"].items(), cycle(COLOURS)):
@@ -157,6 +161,6 @@ def cost_plot(actions: Json) -> Figure:
 
 
 def _bounds(estimates: list[Json]) -> np.ndarray:
-    """[value, low and high, estimates], NaN where one is undefined."""
+    """Return [value, low and high, estimates], NaN where one is undefined."""
     keys = ("value", "low", "high")
     return np.array([[estimate.get(key) for estimate in estimates] for key in keys], dtype=float)

@@ -8,7 +8,9 @@ MIDDLEWARE = f"{__name__}.middleware.Risks"
 
 
 def register() -> None:
-    """Our entry in `vllm.general_plugins`. Without a checkpoint it changes nothing.
+    """Register the plugin, as our entry in `vllm.general_plugins`.
+
+    Without a checkpoint it changes nothing.
 
     With one, it fills in the settings by which vLLM takes a worker, a scheduler and a middleware.
     """
@@ -34,7 +36,9 @@ def register() -> None:
             return create(arguments, usage_context, **kwargs)
         from halluscope.serve.plugin.setup import server_config
 
-        return server_config(arguments, lambda: create(arguments, usage_context, **kwargs))
+        return server_config(
+            os.environ[VARIABLE], arguments, lambda: create(arguments, usage_context, **kwargs)
+        )
 
     FlexibleArgumentParser.parse_args = parse_args
     AsyncEngineArgs.create_engine_config = create_engine_config

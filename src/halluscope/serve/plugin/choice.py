@@ -14,10 +14,10 @@ from halluscope.data.shapes.messages import to_turns
 from halluscope.engine.request import Output
 from halluscope.engine.sampling import Penalised
 from halluscope.errors import HalluscopeError
-from halluscope.live.answer import Answer
-from halluscope.live.events import Reply, Token
-from halluscope.live.given_prompts import BLANK, blanks_in, frame_of
-from halluscope.live.monitor import Monitor
+from halluscope.inference.answer import Answer
+from halluscope.inference.events import Reply, Token
+from halluscope.inference.given_prompts import BLANK, blanks_in, frame_of
+from halluscope.inference.monitor import Monitor
 from halluscope.models.prompts import Encoded, PromptEncoder
 from halluscope.serve.responses import Json, pieces, summary
 
@@ -55,7 +55,7 @@ class Choice:
             logger.exception("An answer's risk could not be read.")
             theirs.finish_reason = FinishReason.ERROR
             return
-        if output.finish_reason == "length" and self._monitor.head.reads_answer:
+        if output.finish_reason == "length" and self._monitor.scorer.reads_answer:
             # The client did not ask for this token.
             theirs.new_token_ids, theirs.stop_reason = [], None
             theirs.finish_reason = FinishReason.LENGTH
@@ -67,7 +67,7 @@ class Choice:
         choice["halluscope"] = field if reply else None
 
     def stream(self, chunk: Json) -> list[Json]:
-        """The chunks that can be sent now that this one has come."""
+        """Return the chunks that can be sent now that this one has come."""
         (choice,) = chunk["choices"]
         reply = self._reply(choice, "delta") if choice.get("finish_reason") else None
         # A token's risk is known a step after its text, so the text waits for the next chunk.
@@ -77,10 +77,10 @@ class Choice:
             return []
         if self._answer.holds_back and (not reply or reply.action == "refuse"):
             ready = [chunk] if reply else []
-        if self._monitor.head.reads_answer and not choice.get("finish_reason"):
+        if self._monitor.scorer.reads_answer and not choice.get("finish_reason"):
             self._held = [ready.pop()]
-        for own in ready:
-            own["halluscope"], self._unsent = {"tokens": pieces(self._unsent)} | self._risk(), []
+        for sent in ready:
+            sent["halluscope"], self._unsent = {"tokens": pieces(self._unsent)} | self._risk(), []
         if reply:
             chunk["halluscope"] |= summary(reply, self._monitor.threshold)
         return ready
@@ -91,12 +91,15 @@ class Choice:
 
     def _risk(self) -> Json:
         last = self._last
-        if not last or last.risk is None or (self._monitor.head.reads_answer and not last.tokens):
+        if not last or last.risk is None or (self._monitor.scorer.reads_answer and not last.tokens):
             return {}
         return {"risk": last.risk, "flagged": last.risk > self._monitor.threshold}
 
     def _reply(self, choice: Json, part: str) -> Reply | None:
-        """Once vLLM has ended the answer. None if it was aborted before its first token."""
+        """Return the reply once vLLM has ended the answer.
+
+        None if it was aborted before its first token.
+        """
         if self._last and not self._answer.reply:
             # A stop string or the end of the context has come before the last token's pass.
             self._update(replace(self._last, finish_reason="stop"))
@@ -137,7 +140,7 @@ def warn_of_defaults(encoder: PromptEncoder, variables: dict[str, Any]) -> None:
 
 
 def _row(messages: Any) -> Example:
-    """For the warnings alone."""
+    """Make a row, for the warnings alone."""
     try:
         turns = [Message(turn.role, turn.text) for turn in to_turns(messages)]
     except HalluscopeError as error:

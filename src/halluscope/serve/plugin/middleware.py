@@ -54,16 +54,18 @@ class Risks:
 
     async def _start(self, state: Any) -> None:
         self._monitor = monitor = setup.monitor
-        engine, gate = state.engine_client, monitor.gate_for(is_prompt_usual=True)
+        engine, gate = state.engine_client, monitor.policy_for(is_prompt_usual=True).gate
         self._is_guard = gate.steers or gate.refuse_above < NEVER
         warn_of_defaults(monitor.encoder, state.args.default_chat_template_kwargs or {})
         self._relay = Relay(engine, monitor.model)
         await self._relay.start()
-        await self._relay.share(monitor.head, monitor.head.taps, monitor.gate.vector)
+        await self._relay.share(monitor.scorer, monitor.scorer.taps, monitor.policy.gate.vector)
         register = engine.output_processor.add_request
 
         def add_request(request: Any, prompt: Any, parent: Any, index: int, *args: Any) -> None:
-            """vLLM calls this within the HTTP request's task, just before its engine gets it."""
+            """Register a request of vLLM's. vLLM calls this within the HTTP request's task, just
+            before its engine gets it.
+            """
             if (exchange := _exchange.get()) is None:
                 # Every route that generates comes through here, those of later releases too.
                 if self._is_guard:
@@ -85,7 +87,7 @@ class Risks:
         ends = frozenset({asked.eos_token_id, *(asked.stop_token_ids or ())} - {None})
         asked.extra_args = (asked.extra_args or {}) | self._relay.extra_args(choice.request, ends)
         # An answer's last token goes through the model only if one more is asked for.
-        asked.max_tokens += self._monitor.head.reads_answer
+        asked.max_tokens += self._monitor.scorer.reads_answer
         self._relay.listeners[choice.request.id] = choice.request, choice.receive
 
 
@@ -136,4 +138,4 @@ class Exchange:
         if not chunk.get("choices"):
             return event + b"\n\n"
         ready = self.choices[chunk["choices"][0]["index"]].stream(chunk)
-        return b"".join(b"data: %b\n\n" % msgspec.json.encode(own) for own in ready)
+        return b"".join(b"data: %b\n\n" % msgspec.json.encode(sent) for sent in ready)

@@ -1,7 +1,6 @@
 """Opening the checkpoint for vLLM's model, before vLLM loads any weights."""
 
 import logging
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
@@ -9,12 +8,11 @@ from typing import Any, cast
 from halluscope.engine.backends.vllm.config import complete, prepare
 from halluscope.engine.backends.vllm.messages import KEY
 from halluscope.errors import HalluscopeError
-from halluscope.live.detector import Detector, layers_of, monitor_without_actions
-from halluscope.live.monitor import Monitor
+from halluscope.inference.detector import Detector, layers_of, monitor_of
+from halluscope.inference.monitor import Monitor
 from halluscope.models.loading import open_model
 from halluscope.models.settings import Dtype, ModelSettings
 from halluscope.probes.probe import Probe
-from halluscope.serve.plugin import VARIABLE
 
 logger = logging.getLogger(__name__)
 
@@ -31,18 +29,18 @@ monitor: Monitor
 """Each of vLLM's HTTP processes makes its config, and so this, before its middleware."""
 
 
-def server_config(arguments: Any, create: Callable[[], Any]) -> Any:
+def server_config(checkpoint: str, arguments: Any, create: Callable[[], Any]) -> Any:
     global monitor
     try:
         options = _options(arguments.additional_config.get(KEY, {}))
-        probe = Probe.load(os.environ[VARIABLE]).select(options.pop("feature", None))
+        probe = Probe.load(checkpoint).select(options.pop("feature", None))
         if (on_risk := options.pop("on_risk", None)) not in (None, "flag", "withhold"):
             raise HalluscopeError(f"In vLLM, on_risk is flag or withhold, not {on_risk!r:.40}.")
         prepare(arguments)
         config = create()
         detector = Detector(probe, open_model(_settings(config.model_config)), **options)
         complete(config, layers_of(detector))
-        monitor = monitor_without_actions(detector)
+        monitor = monitor_of(detector).without_actions()
         monitor = replace(monitor, on_risk=on_risk or monitor.on_risk)
     except HalluscopeError as error:
         raise SystemExit(f"halluscope: {error}") from None

@@ -99,5 +99,5 @@ class AttentionReader(TorchFunctionMode):
             weights = scores.add_(bias[..., None, asking, :]).softmax(-1)
             shares[:, some, :, asking] = (weights.flatten(1, 3) @ passages).view(part.shape[:-1])
         for tap in taps:
-            found = shares.flatten(1, 2).to(self._rows.device)
-            self._recording.add(tap, found[self._rows, :, self._columns])
+            by_head = shares.flatten(1, 2).to(self._rows.device)
+            self._recording.add(tap, by_head[self._rows, :, self._columns])

@@ -31,7 +31,7 @@ class DeepEnough(Exception):
 
 
 def last_layer(state: RequestState, depth: int) -> int:
-    """The layer after which a pass that needs no logits can stop."""
+    """Return the layer after which a pass that needs no logits can stop."""
     layers = {layer for tap in (*state.taps, *state.request.token_taps) for layer in tap.layers}
     start, end = state.predicted()
     return FINAL if FINAL in layers else depth if end > start else max(layers | {1})
@@ -75,10 +75,10 @@ class Batch:
             self.cache.layers.append(layer)
 
     def prefix_of(self, state: RequestState) -> list[KeysValues]:
-        """A copy of the cache of the row's first `computed` tokens."""
+        """Return a copy of the cache of the row's first `computed` tokens."""
         row, copied = self.states.index(state), []
-        own = np.flatnonzero(self.mask[row, self.shared :])[: state.computed - self.shared]
-        kept = torch.from_numpy(own)
+        columns = np.flatnonzero(self.mask[row, self.shared :])[: state.computed - self.shared]
+        kept = torch.from_numpy(columns)
         for layer in self.cache.layers:
             parts: Any = (layer.keys[row, None, :, kept], layer.values[row, None, :, kept])
             if self.shared:
@@ -163,13 +163,13 @@ class Batch:
         return np.pad(mask, ((0, 0), (self.shared, 0)), constant_values=True)
 
     def _take(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        """The next tokens and their positions, with -1 at padding: both [rows, tokens]."""
+        """Return the next tokens and their positions, with -1 at padding: both [rows, tokens]."""
         taken = [state.take(limit) for state in self.states]
         tokens = np.zeros((len(taken), max(map(len, taken))), dtype=np.int64)
         at = np.full_like(tokens, -1)
-        for row, (state, own) in enumerate(zip(self.states, taken, strict=True)):
-            tokens[row, -len(own) :] = own
-            at[row, -len(own) :] = range(state.computed - len(own), state.computed)
+        for row, (state, row_tokens) in enumerate(zip(self.states, taken, strict=True)):
+            tokens[row, -len(row_tokens) :] = row_tokens
+            at[row, -len(row_tokens) :] = range(state.computed - len(row_tokens), state.computed)
         self.mask = np.hstack([self.mask, at >= 0])
         return tokens, at
 

@@ -31,7 +31,7 @@ class Batching:
         """If set, a prompt with more tokens is read alone, and so many at a time."""
 
     def prompts(self, states: Sequence[RequestState]) -> Iterator[list[RequestState]]:
-        """Groups of like length. A prompt that is too long for one pass is alone."""
+        """Yield groups of like length. A prompt that is too long for one pass is alone."""
         for alike in grouped(states, self._kind):
             group: list[RequestState] = []
             padding = 0
@@ -53,14 +53,17 @@ class Batching:
             yield group
 
     def limit(self, batch: Batch) -> int:
-        """The most tokens that a row may feed at once. An image's must all be in one pass."""
+        """Return the most tokens that a row may feed at once.
+
+        An image's must all be in one pass.
+        """
         if not self._is_plain or len(batch.states) > 1:
             return max(state.input_length for state in batch.states)
         state, row = batch.states[0], batch.states[0].request.row
         return max(self.chunk or self._most_tokens(state), row.shared if row.image else 0)
 
     def joins(self, running: Sequence[Batch], new: Sequence[Batch]) -> Iterator[list[Batch]]:
-        """Groups of batches to decode as one, each with a running batch first if one suits."""
+        """Yield groups of batches to decode as one, each led by a running batch if one suits."""
         groups = [[batch] for batch in running]
         for batch in sorted(new, key=lambda batch: -batch.mask.shape[1]):
             per_token = sum(
@@ -83,7 +86,10 @@ class Batching:
         return min(self.pass_tokens, PASS_LOGITS // self._model.config.vocab_size)
 
     def _kind(self, state: RequestState) -> tuple[object, ...]:
-        """Requests of different kinds would give other results together than alone."""
+        """Return a key for the requests that can share a batch.
+
+        Requests of different kinds would give other results together than alone.
+        """
         model, rescaled_after = self._model, long_rope_after(self._model)
         must_match = not model.can_pad or (self._has_window and state.computed)
         return (
@@ -104,12 +110,45 @@ def _unread(state: RequestState) -> int:
 
 
 def _crossing(state: RequestState, length: int) -> int | None:
-    """After how many tokens the response may pass `length`."""
+    """Return after how many tokens the response may pass `length`."""
     return length - state.input_length if state.input_length <= length < state.max_length else None
 
 
 def _padded(batches: Sequence[Batch]) -> int:
     """Count the tokens that the cache would hold if these batches were joined."""
     shared = batches[0].shared if len({batch.prefix for batch in batches}) == 1 else 0
-    own = max(batch.mask.shape[1] for batch in batches) - shared
-    return shared + sum(len(batch.states) for batch in batches) * own
+    unshared = max(batch.mask.shape[1] for batch in batches) - shared
+    return shared + sum(len(batch.states) for batch in batches) * unshared
+
+
+# A long prompt is read in chunks of this share of a full pass.
+CHUNKS_A_PASS = 2
+# A chunk takes about as long as so many steps of decoding.
+STEPS_A_CHUNK = 16
+# Requests that each need over LARGE of the memory may have ALL_LARGE of it together.
+LARGE, ALL_LARGE = 1 / 16, 3 / 4
+
+
+class Interleaving:
+    """Gives each long prompt about as much time as the running answers get."""
+
+    def __init__(self, pass_tokens: int):
+        self.chunk = pass_tokens // CHUNKS_A_PASS
+        self._credit = 0
+        self._last_read: Sequence[Batch] = ()  # the batch that was read last comes last
+
+    def due(self, batches: Sequence[Batch]) -> list[Batch]:
+        """Return the batches that run in this step: the short ones, and at most one long prompt."""
+        long = [batch for batch in batches if self._is_long(batch)]
+        short = [batch for batch in batches if batch not in long]
+        self._credit = self._credit + len(long) if long and short else 0
+        if not long or (short and self._credit < STEPS_A_CHUNK):
+            return short
+        queue = [batch for batch in self._last_read if batch in long]
+        first, *rest = [batch for batch in long if batch not in queue] + queue
+        self._credit, self._last_read = 0, [*rest, first]
+        return [*short, first]
+
+    def _is_long(self, batch: Batch) -> bool:
+        state = batch.states[0]
+        return batch.is_plain and state.input_length - state.computed > self.chunk

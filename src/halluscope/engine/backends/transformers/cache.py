@@ -31,7 +31,10 @@ def has_plain_cache(model: FrozenModel) -> bool:
 
 
 def has_window(model: FrozenModel) -> bool:
-    """A window counts padding, so none may lie between a row's tokens."""
+    """Whether any layer has a sliding window.
+
+    A window counts padding, so none may lie between a row's tokens.
+    """
     return any(DynamicCache(config=model.config).is_sliding)
 
 
@@ -41,7 +44,10 @@ def long_rope_after(model: FrozenModel) -> int | None:
 
 
 def cache_of(layers: Sequence[DynamicLayer] = ()) -> DynamicCache:
-    """Every layer keeps all its tokens, and any window is left to the model's masks."""
+    """Make a cache from keys and values.
+
+    Every layer keeps all its tokens, and any window is left to the model's masks.
+    """
     cache = DynamicCache()
     cache.layers.extend(layers)
     return cache

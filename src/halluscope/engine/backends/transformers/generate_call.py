@@ -79,7 +79,10 @@ class GenerateCall:
             forward.visit(layer, checked(self._model, hidden, self._at))
 
     def take_logits(self, logits: Tensor) -> Tensor:
-        """The model's own [rows, vocabulary]. Passes that a processor then makes are not read."""
+        """Take the model's own [rows, vocabulary].
+
+        Passes that a processor then makes are not read.
+        """
         if not self._steps:
             self._end_prompt(logits)
         elif len(self._choices) >= BUFFER_STEPS:
@@ -89,7 +92,10 @@ class GenerateCall:
         return logits
 
     def refuse(self, scores: Tensor) -> Tensor:
-        """A refused row gets the end token, which `generate` treats as any other row's."""
+        """End the refused rows.
+
+        A refused row gets the end token, which `generate` treats as any other row's.
+        """
         if self._refused:
             scores[self._refused] = -torch.inf
             end = min(self._model.end_tokens, default=self._model.tokenizer.eos_token_id)
@@ -97,10 +103,10 @@ class GenerateCall:
         return scores
 
     def take_tokens(self, tokens: Tensor, is_done: Tensor) -> Tensor:
-        """[rows] each: what `generate` chose, and whether its own criteria end the row there."""
+        """Take [rows] each: what `generate` chose, and whether its criteria end the row."""
         assert self._logits is not None
-        found = confidence(self._logits, tokens) if self._states[0].wants_logprobs else ()
-        self._choices.append(torch.stack([tokens.float(), is_done.float(), *found]))
+        statistics = confidence(self._logits, tokens) if self._states[0].wants_logprobs else ()
+        self._choices.append(torch.stack([tokens.float(), is_done.float(), *statistics]))
         self._tokens, self._logits, self._forward = tokens, None, None
         self._steps += 1
         if self._steps < self._steered_steps:
@@ -110,7 +116,7 @@ class GenerateCall:
         return is_done
 
     def finish(self) -> list[Output]:
-        """Each request's last output."""
+        """Return each request's last output."""
         at, states = self._advance(), self._states
         if states[0].reads_answer:
             if (at[:, -1] >= 0).any():
@@ -133,10 +139,10 @@ class GenerateCall:
         by_row = torch.stack(self._choices).permute(2, 0, 1).tolist()
         at, self._choices = np.full((len(by_row), len(self._choices)), -1), []
         for state, positions, choices in zip(self._states, at, by_row, strict=True):
-            for step, (token, is_last, *found) in enumerate(choices):
+            for step, (token, is_last, *statistics) in enumerate(choices):
                 if state.finish_reason:
                     break
-                state.advance(int(token), found)
+                state.advance(int(token), statistics)
                 # An end token is no part of the answer.
                 if not state.is_up_to_date:
                     positions[step], state.computed = state.computed, state.computed + 1
@@ -153,7 +159,10 @@ class GenerateCall:
             forward.finish()
 
     def _feed_last_tokens(self) -> None:
-        """`generate` makes no pass over the last tokens that it chose."""
+        """Run the model on each row's last token.
+
+        `generate` makes no pass over the last tokens that it chose.
+        """
         deepest = FINAL if FINAL in self._hidden else max(self._hidden, default=0)
 
         def visit(layer: int, hidden: Tensor) -> None:
@@ -167,7 +176,10 @@ class GenerateCall:
             self._run(self._tokens[:, None], mask, cache)
 
     def _end_prompt(self, logits: Tensor) -> None:
-        """Before the first token is chosen. `logits` change if a row is steered only now."""
+        """Apply the gate at the prompt's end.
+
+        Before the first token is chosen. `logits` change if a row is steered only now.
+        """
         forward, readout = self._forward, Readout(self._pooler)
         assert forward is not None
         forward.predict(logits, dict.fromkeys(self._states, 0))
@@ -196,7 +208,7 @@ class GenerateCall:
 
     @torch.no_grad()
     def _run(self, tokens: Tensor, mask: Tensor, cache: Any) -> Tensor:
-        """A pass of our own over `tokens`, which are the last columns of `mask`."""
+        """Run a pass of our own over `tokens`, which are the last columns of `mask`."""
         model, mask = self._model, mask.to(self._model.device)
         # A purely recurrent model takes a mask only of the tokens that it is fed.
         attends = model.can_pad or any(isinstance(layer, DynamicLayer) for layer in cache.layers)

@@ -24,7 +24,10 @@ _NOT_TOKENS = ("inputs_embeds", "pixel_values", "images", "input_features", "mm_
 
 @contextmanager
 def intercepting(model: FrozenModel, hooks: Hooks, client: Client) -> Iterator[None]:
-    """Within the block, each call of the model's `generate` is followed for `client`."""
+    """Intercept the model's `generate`.
+
+    Within the block, each call of the model's `generate` is followed for `client`.
+    """
     # An adapter's wrapper hands its calls on to this model.
     inner = getattr(model.module, "get_base_model", lambda: model.module)()
     usual_generate, usual_options = inner.generate, inner._extract_generation_mode_kwargs
@@ -37,7 +40,10 @@ def intercepting(model: FrozenModel, hooks: Hooks, client: Client) -> Iterator[N
         return usual_generate(*args, custom_generate=decode, **kwargs)
 
     def options(_custom_generate: Any, *rest: Any) -> Any:
-        """A custom loop would get neither the streamer nor the tokenizer of the stop strings."""
+        """Return the options to pass on to `generate`.
+
+        A custom loop would get neither the streamer nor the tokenizer of the stop strings.
+        """
         return usual_options(None, *rest)
 
     def decode(_model: Any, input_ids: Tensor, **arguments: Any) -> Any:
@@ -121,7 +127,7 @@ def _check(config: Any, cache: Any, arguments: Mapping[str, Any]) -> None:
 
 
 def _is_filled(cache: Any) -> bool:
-    """A recurrent layer's state has no length to tell by."""
+    """Whether a cache holds anything. A recurrent layer's state has no length to tell by."""
     return not all(isinstance(k, DynamicLayer) and not k.get_seq_length() for k in cache.layers)
 
 
@@ -130,7 +136,7 @@ def _unsupported(what: str, remedy: str = "Leave that out") -> HalluscopeError:
 
 
 def _settings(config: Any, width: int) -> Penalised:
-    """They describe the call, and choose no token."""
+    """Return the call's decoding settings. They describe the call, and choose no token."""
     return Penalised(
         max_new_tokens=config.max_length - width,
         temperature=(config.temperature or 1.0) if config.do_sample else 0.0,

@@ -28,7 +28,7 @@ class _Prefix:
 
 
 def shared_lengths(states: Sequence[RequestState]) -> list[int]:
-    """How many of each row's tokens to take from the cache.
+    """Return how many of each row's tokens to take from the cache.
 
     A row that arrives alone is always cut in the same place, so its result does not depend on
     what was asked before. A steered prefix is never shared, and a row keeps its last token.
@@ -107,5 +107,5 @@ class PrefixCache:
 
 
 def _early(state: RequestState, length: int) -> tuple[Tap, ...]:
-    """The taps that pool some of the first `length` tokens."""
+    """Return the taps that pool some of the first `length` tokens."""
     return tuple(tap for tap in state.taps if tap.layers and state.span(tap)[0] < length)

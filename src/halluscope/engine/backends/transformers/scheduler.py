@@ -6,11 +6,16 @@ from contextlib import contextmanager
 
 import torch
 
+from halluscope.calls import flag
 from halluscope.engine.backends.transformers.batch import Batch
-from halluscope.engine.backends.transformers.batching import Batching
+from halluscope.engine.backends.transformers.batching import (
+    ALL_LARGE,
+    LARGE,
+    Batching,
+    Interleaving,
+)
 from halluscope.engine.backends.transformers.cache import KeysValues, has_plain_cache
 from halluscope.engine.backends.transformers.hooks import Hooks
-from halluscope.engine.backends.transformers.interleaving import ALL_LARGE, LARGE, Interleaving
 from halluscope.engine.backends.transformers.prefixes import PrefixCache, shared_lengths
 from halluscope.engine.forward import ForwardPass
 from halluscope.engine.pooling import Pooler
@@ -123,8 +128,8 @@ class Scheduler:
         for state in ending:
             self._emit(state, state.output())
         for batch, forward, place in passes:
-            for state, found in forward.by_request(fetched[place]):
-                self._advance(state, found, batch, forward)
+            for state, results in forward.by_request(fetched[place]):
+                self._advance(state, results, batch, forward)
 
     def _regroup(self) -> None:
         """Drop the rows that have left, and join batches that have come to decoding."""
@@ -173,7 +178,10 @@ class Scheduler:
                 self._batches.append(batch)
 
     def _encode_image(self, state: RequestState) -> None:
-        """The request keeps the result, since the tower remembers only a few images."""
+        """Run the vision tower on a request's image.
+
+        The request keeps the result, since the tower remembers only a few images.
+        """
         if tower := self.model.tower:
             image = state.request.row.image
             state.image = tower.encode(image) if image else None
@@ -182,7 +190,7 @@ class Scheduler:
                 self._pooler.put(VISION_MEAN, [state.slot], mean[None])
 
     def _fitting(self) -> list[RequestState]:
-        """The longest-waiting requests that there is room for. One alone always has room."""
+        """Return the longest-waiting requests that there is room for. One alone always has room."""
         fitting: list[RequestState] = []
         shares = list(map(self._share, self._running.values())) if self._waiting else []
         used, large = sum(shares), sum(share for share in shares if share > LARGE)
@@ -201,7 +209,7 @@ class Scheduler:
         return fitting if self._is_plain or is_time or len(fitting) >= len(self._running) else []
 
     def _share(self, state: RequestState) -> float:
-        """How much it may come to need of the cache or of the memory for features."""
+        """Return how much it may come to need of the cache or of the memory for features."""
         family, answer = self.model.family, state.max_length - state.input_length
         tokens = state.max_length + (family.unseen_tokens if family else 0)
         config = self.model.config
@@ -212,12 +220,12 @@ class Scheduler:
         return max(tokens / self.batch_tokens, values * 4 / HISTORY_BYTES)
 
     def _advance(
-        self, state: RequestState, found: list[list[float]], batch: Batch, forward: ForwardPass
+        self, state: RequestState, results: list[list[float]], batch: Batch, forward: ForwardPass
     ) -> None:
         """Act on what a pass has predicted for one request."""
         computed = state.computed
         try:
-            output = state.accept(found, state in forward.gated)
+            output = state.accept(results, state in forward.gated)
         except HalluscopeError as error:
             return self._fail(state, error)
         if state.computed < computed:
@@ -230,7 +238,9 @@ class Scheduler:
 
     @contextmanager
     def _surviving(self, states: Sequence[RequestState] | None) -> Iterator[None]:
-        """The one place where a failure on the device is handled. None stands for every request.
+        """Run work on the device, and survive its failure.
+
+        The one place where a failure on the device is handled. None stands for every request.
 
         Out of memory, the requests wait again and half as much is admitted. Any other error ends
         them, and the rest go on.
@@ -283,7 +293,10 @@ class Scheduler:
         return self._runs(state) and not state.finish_reason and state not in self._starting
 
     def _rest(self) -> None:
-        """With nothing to do, hold no request's memory, and try the whole budget again."""
+        """Free memory while idle.
+
+        With nothing to do, hold no request's memory, and try the whole budget again.
+        """
         is_idle = not (self._running or self._waiting)
         if is_idle:
             self._batches, self._ending, self._usable = [], [], 1.0
@@ -304,6 +317,7 @@ def _default_batch_tokens(model: FrozenModel) -> int:
 def _no_memory(state: RequestState) -> HalluscopeError:
     return HalluscopeError(
         f"The device has no memory for even row {state.request.row.id!r} alone "
-        f"({state.max_length:,} tokens). Shorten it, or use --llm.quantization 4bit or "
-        "--llm.device_map auto."
+        f"({state.max_length:,} tokens). Shorten it, or use {flag('llm.quantization', '4bit')} or "
+        f"{flag('llm.device_map', 'auto')}.",
+        setting="llm.quantization",
     )

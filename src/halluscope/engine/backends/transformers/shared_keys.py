@@ -14,14 +14,14 @@ from torch.utils._pytree import tree_map_only
 
 
 class Joined:
-    """Stands for keys or values: `shared` [1, heads, prefix, width], and then each row's `own`.
+    """Stands for keys or values: `shared` [1, heads, prefix, width], and then each row's `rest`.
 
     Anything but PyTorch's attention gets the whole tensor, so every model's code stays correct.
     """
 
-    def __init__(self, shared: Tensor, own: Tensor):
-        self.shared, self.own, self.dtype, self.device = shared, own, own.dtype, own.device
-        self.shape = (*own.shape[:2], shared.shape[2] + own.shape[2], own.shape[3])
+    def __init__(self, shared: Tensor, rest: Tensor):
+        self.shared, self.own, self.dtype, self.device = shared, rest, rest.dtype, rest.device
+        self.shape = (*rest.shape[:2], shared.shape[2] + rest.shape[2], rest.shape[3])
 
     @cached_property
     def whole(self) -> Tensor:
@@ -41,8 +41,8 @@ class Joined:
         cls, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         is_attention = func is torch.nn.functional.scaled_dot_product_attention
-        if is_attention and (found := _attend(*args, **kwargs or {})) is not None:
-            return found
+        if is_attention and (attended := _attend(*args, **kwargs or {})) is not None:
+            return attended
         args, kwargs = tree_map_only(cls, lambda joined: joined.whole, (args, kwargs or {}))
         return func(*args, **kwargs)
 
@@ -67,11 +67,11 @@ def _attend(
         bias = torch.where(attn_mask[..., prefix:], 0.0, -torch.inf).to(query)
     # Unlike the public function, the kernel also returns the logarithm of the denominator.
     kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-    own, own_mass = kernel(queries, key.own, value.own, attn_mask=bias, scale=scale)
+    over_rest, own_mass = kernel(queries, key.own, value.own, attn_mask=bias, scale=scale)
     together = queries.transpose(0, 1).reshape(1, heads, -1, width)
     shared, shared_mass = (
         part[0].unflatten(1, (rows, -1)).transpose(0, 1)
         for part in kernel(together, key.shared, value.shared, scale=scale)
     )
-    weight = (shared_mass - own_mass).sigmoid_()[..., None].to(own.dtype)
-    return own.lerp_(shared, weight).reshape(query.shape)
+    weight = (shared_mass - own_mass).sigmoid_()[..., None].to(over_rest.dtype)
+    return over_rest.lerp_(shared, weight).reshape(query.shape)

@@ -13,6 +13,7 @@ from typing import Any
 from vllm import AsyncEngineArgs
 from vllm.v1.engine.async_llm import AsyncLLM
 
+from halluscope.calls import flag
 from halluscope.engine.backends.vllm.config import complete, prepare
 from halluscope.engine.backends.vllm.relay import Relay
 from halluscope.engine.request import Output, Request
@@ -81,7 +82,10 @@ class VllmBackend:
     def _check(self, request: Request) -> None:
         row, steering = request.row, request.steering or request.gate
         if row.image or any(tap.reads_image for tap in request.taps):
-            raise HalluscopeError("The vLLM back end reads no images. Use --backend transformers.")
+            raise HalluscopeError(
+                f"The vLLM back end reads no images. Use {flag('backend', 'transformers')}.",
+                setting="backend",
+            )
         if request.token_taps:
             raise HalluscopeError(NO_TOKENS_ON_VLLM)
         steered = steering.vector.vectors if steering and steering.vector else ()

@@ -57,11 +57,11 @@ def complete(config: Any, layers: Collection[int]) -> None:
             "tensor parallelism, or move layers to the last stage with VLLM_PP_LAYER_PARTITION."
         )
     # This is part of the key under which vLLM keeps a compiled model.
-    own = config.additional_config.get(KEY, {})
-    config.additional_config = config.additional_config | {KEY: own | {"layers": hooked}}
+    ours = config.additional_config.get(KEY, {})
+    config.additional_config = config.additional_config | {KEY: ours | {"layers": hooked}}
 
 
-def _refuse(found: dict[str, Any]) -> None:
-    for name, is_used in found.items():
+def _refuse(unsupported: dict[str, Any]) -> None:
+    for name, is_used in unsupported.items():
         if is_used:
             raise HalluscopeError(f"halluscope cannot read vLLM with {name}. Run it without.")

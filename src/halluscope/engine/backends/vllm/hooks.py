@@ -76,7 +76,10 @@ class Hooks:
         hidden.add_(self._added[layer].index_select(0, self._rows[: len(hidden)]))
 
     def steer(self, steerings: Sequence[Steering], rows: np.ndarray) -> None:
-        """In the next pass, each token [tokens] gets the n-th of `steerings`, or for 0 none."""
+        """Set the steering of the next pass.
+
+        In the next pass, each token [tokens] gets the n-th of `steerings`, or for 0 none.
+        """
         while self._written:
             self._written.pop().zero_()
         if not steerings:
@@ -131,7 +134,7 @@ def _returns_partial_sum(block: nn.Module) -> bool:
 
 
 def _parts(model: Any, depth: int) -> tuple[nn.Module | None, Sequence[nn.Module]]:
-    """The text decoder's final norm and its blocks."""
+    """Return the text decoder's final norm and its blocks."""
     text = model.get_language_model() if hasattr(model, "get_language_model") else model
     for decoder in text.modules():
         parts = list(decoder.children())

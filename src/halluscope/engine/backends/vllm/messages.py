@@ -8,8 +8,7 @@ from typing import Any
 
 import torch
 
-from halluscope.engine.request import Output, Request
-from halluscope.engine.segments import Segments
+from halluscope.engine.request import Output, Request, Segments
 from halluscope.models.frozen import FrozenModel
 
 # Our entry in vLLM's `additional_config`, `extra_args` and outputs.
@@ -28,7 +27,10 @@ class Order:
     end_tokens: frozenset[int]
 
     def packed(self, shared: Mapping[int, str]) -> bytes:
-        """Objects that the workers have already are replaced by their names, found by `id`."""
+        """Pack a request for the workers.
+
+        Objects that the workers have already are replaced by their names, found by `id`.
+        """
 
         class Pickler(pickle.Pickler):
             def persistent_id(self, part: Any) -> str | None:
@@ -58,21 +60,29 @@ class Report:
 
 
 def first_read(request: Request) -> int:
-    """The first position whose states or logits the request may need."""
+    """Return the first position whose states or logits the request may need."""
     reads_all = any(tap.pooling == "sequence_mean" for tap in request.taps)
     return 0 if reads_all else len(request.row.prompt) - 1
 
 
 def pack_output(output: Output) -> bytes:
-    """Every token of every request pays for this, so it holds plain values and no classes."""
+    """Pack an output for the engine.
+
+    Every token of every request pays for this, so it holds plain values and no classes.
+    """
     vectors = [vector.numpy().tobytes() for vector in output.features.values()]
     plain = vars(output) | {"segments": vars(output.segments), "features": vectors}
     return pickle.dumps(plain)
 
 
 def unpack_output(packed: bytes, request: Request) -> Output:
-    """An output has no features, or those of its request's taps in their order."""
+    """Unpack an output.
+
+    An output has no features, or those of its request's taps in their order.
+    """
     plain = pickle.loads(packed)
-    vectors = (torch.frombuffer(bytearray(own), dtype=torch.float32) for own in plain["features"])
+    vectors = (
+        torch.frombuffer(bytearray(feature), dtype=torch.float32) for feature in plain["features"]
+    )
     features = dict(zip(dict.fromkeys(request.taps), vectors, strict=False))
     return Output(**plain | {"segments": Segments(**plain["segments"]), "features": features})

@@ -59,26 +59,28 @@ class Reader:
     def plan(
         self, batch: Sequence[str], starts: Mapping[str, int], counts: Mapping[str, int]
     ) -> None:
-        """Before a pass over so many tokens of each request, in the order of `batch`."""
+        """Plan the reading before a pass over so many tokens of each request, in the order of
+        `batch`.
+        """
         self._batch_rows = np.repeat(np.arange(len(batch)), [counts[name] for name in batch])
         self._rows, steered = np.zeros_like(self._batch_rows), np.zeros_like(self._batch_rows)
         # Tokens that have been pooled before, and other clients' tokens, count as padding.
         self._at = np.full_like(self._batch_rows, -1)
         self._names, steerings, end = [], [], 0
         for name in batch:
-            own = slice(end, end := end + counts[name])
+            stretch = slice(end, end := end + counts[name])
             if (state := self._states.get(name)) is None:
                 continue
             at = np.arange(starts[name], starts[name] + counts[name])
             if state.steering:
                 steerings.append(state.steering)
                 first, last = state.steering.vector.span(len(state.prompt))
-                steered[own] = len(steerings) * ((first <= at) & (at < last))
+                steered[stretch] = len(steerings) * ((first <= at) & (at < last))
             if at[0] > max(state.computed, first_read(state.request)):
                 self._errors[name] = HalluscopeError(SKIPPED)
             if at[-1] >= state.computed:
-                self._rows[own] = len(self._names)
-                self._at[own] = np.where(at >= state.computed, at, -1)
+                self._rows[stretch] = len(self._names)
+                self._at[stretch] = np.where(at >= state.computed, at, -1)
                 self._names.append(name)
                 state.computed = int(at[-1]) + 1
         self._hooks.steer(steerings, steered)
@@ -86,7 +88,9 @@ class Reader:
     def read(
         self, final: Tensor, logits: Tensor | None, sampled: Mapping[str, Sequence[int]]
     ) -> dict[str, Report]:
-        """After the pass, from its `final` states and any `logits` [batch, vocabulary] kept."""
+        """Read the states after the pass, from its `final` states and any `logits` [batch,
+        vocabulary] kept.
+        """
         if not (names := self._names):
             return {}
         states, tokens = [self._states[name] for name in names], len(self._at)
@@ -103,7 +107,9 @@ class Reader:
                 if state.request.sampling and state.is_up_to_date
             }
             parts = self._logits(forward, final, logits)
-            predictions = torch.cat([forward.predict(own, chosen, part) for part, own in parts])
+            predictions = torch.cat(
+                [forward.predict(stretch, chosen, part) for part, stretch in parts]
+            )
         readout = Readout(self._pooler)
         readout.add_pass(forward)
         place = readout.add(predictions)
@@ -135,12 +141,12 @@ class Reader:
         self, names: Sequence[str], forward: ForwardPass, predictions: Tensor
     ) -> dict[str, Report]:
         reports, outputs = {}, {}
-        for name, (state, found) in zip(names, forward.by_request(predictions), strict=True):
+        for name, (state, results) in zip(names, forward.by_request(predictions), strict=True):
             computed, is_due = state.computed, state.is_up_to_date
             if self._hooks.fault or self._is_faithful is False:
                 self._errors[name] = HalluscopeError(self._hooks.fault or UNREADABLE)
             try:
-                output = None if name in self._errors else state.accept(found)
+                output = None if name in self._errors else state.accept(results)
             except HalluscopeError as error:
                 self._errors[name], output = error, None
             if state.computed < computed:

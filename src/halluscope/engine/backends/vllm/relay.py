@@ -51,9 +51,11 @@ class Relay:
         engine.output_processor.process_outputs = process_outputs
 
     async def start(self) -> None:
-        """One short pass, so that a model that cannot be read is refused now."""
+        """Run one short pass, so that a model that cannot be read is refused now."""
         outputs: list[Output] = []
-        await self.run(Request(Encoded("start", (0, 1, 2))), lambda own, _: outputs.append(own))
+        await self.run(
+            Request(Encoded("start", (0, 1, 2))), lambda output, _: outputs.append(output)
+        )
         if error := outputs[-1].error:
             raise error
 
@@ -69,7 +71,9 @@ class Relay:
             await asyncio.shield(self._shared[id(part)][1])
 
     def extra_args(self, request: Request, end_tokens: frozenset[int]) -> dict[str, Any]:
-        """For the `SamplingParams` of a request whose head and vector have been shared."""
+        """Return the extra arguments for the `SamplingParams` of a request whose head and vector
+        have been shared.
+        """
         row, private = request.row, []
         # vLLM itself always computes the last token that it is given.
         if first_read(request) < len(row.prompt if request.sampling else row.tokens) - 1:
@@ -80,7 +84,7 @@ class Relay:
         return {KEY: order.packed(self._names), PRIVATE_FROM: min(private, default=None)}
 
     async def run(self, request: Request, listener: Listener) -> None:
-        """Until the request ends. Cancelling this aborts it."""
+        """Run a request until the request ends. Cancelling this aborts it."""
         steering = request.steering or request.gate
         await self.share(request.head, steering and steering.vector)
         tokens = request.row.prompt if request.sampling else request.row.tokens
@@ -110,7 +114,10 @@ class Relay:
 
 
 def _sampling(request: Request) -> dict[str, Any]:
-    """Our other settings have vLLM's names. The worker ends an answer, as `until` says."""
+    """Convert our settings to vLLM's.
+
+    Our other settings have vLLM's names. The worker ends an answer, as `until` says.
+    """
     if request.sampling is None:
         return {"max_tokens": 1, "temperature": 0}
     settings = asdict(request.sampling)

@@ -46,7 +46,7 @@ class Scheduler(VllmScheduler):
                     self._preempt_request(request, time.monotonic())
                 self._make_private(request, position)
         finished = []
-        for output in (output for own in by_client.values() for output in own.outputs):
+        for output in (output for reports in by_client.values() for output in reports.outputs):
             if report := reports.get(output.request_id):
                 # The one field that takes anything. KV connectors, its owners, are refused.
                 output.kv_transfer_params = {KEY: report.output}

@@ -68,7 +68,10 @@ class Worker(PlatformWorker):
         return ReportedOutput(output, self._reader.read(state.hidden_states, self._logits, sampled))
 
     def _keep_logits(self, reader: Reader, model: Any) -> None:
-        """A pass's first logits are those for the sampler, which changes them in place."""
+        """Keep a copy of the pass's logits.
+
+        A pass's first logits are those for the sampler, which changes them in place.
+        """
 
         def keep(logits: Tensor) -> None:
             if self._logits is None and reader.needs_logits:
@@ -77,7 +80,10 @@ class Worker(PlatformWorker):
         _call_after(model, "compute_logits", keep)
 
     def _plan_each_pass(self, reader: Reader, runner: Any) -> None:
-        """Only the model runner knows the order of a batch, and its two versions differ in how."""
+        """Plan each pass as the model runner starts it.
+
+        Only the model runner knows the order of a batch, and its two versions differ in how.
+        """
 
         def plan(batch: list[str]) -> None:
             step, cached = self._step, self._step.scheduled_cached_reqs

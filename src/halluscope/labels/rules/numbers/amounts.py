@@ -83,7 +83,7 @@ class Amount:
 
 
 def plain_notation(text: str) -> str:
-    """Folded text with LaTeX, spelt numbers and other ways of grouping digits rewritten."""
+    """Return folded text with LaTeX, spelt numbers and other ways of grouping digits rewritten."""
     text = in_digits(_SPELT_FRACTION.sub(_fraction, text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -97,14 +97,14 @@ def roman_value(text: str) -> int | None:
     return sum(-d if d < later else d for d, later in zip(digits, [*digits[1:], 0], strict=True))
 
 
-def _fraction(found: regex.Match[str]) -> str:
-    count = "1" if found["count"].casefold() in ("a", "an") else in_digits(found["count"])
-    return f"{count}/{_PARTS[found['part'].casefold()]}"
+def _fraction(match: regex.Match[str]) -> str:
+    count = "1" if match["count"].casefold() in ("a", "an") else in_digits(match["count"])
+    return f"{count}/{_PARTS[match['part'].casefold()]}"
 
 
 def find_amounts(text: str) -> Iterator[Found[Amount]]:
-    """In text from `plain_notation`."""
-    matches = [found for found in _AMOUNT.finditer(text) if len(found[0]) <= _MOST_DIGITS]
+    """Find amounts in text from `plain_notation`."""
+    matches = [match for match in _AMOUNT.finditer(text) if len(match[0]) <= _MOST_DIGITS]
     while matches:
         first = last = matches.pop(0)
         if (low := _value(first)) is None:
@@ -132,20 +132,20 @@ def _decimal(digits: str) -> Decimal:
     return Decimal(digits.replace(",", ""))
 
 
-def _scale(found: regex.Match[str]) -> int:
-    scale = _SUFFIXES.get((found["suffix"] or "").casefold(), 1)
-    for word in found.captures("scale"):
+def _scale(match: regex.Match[str]) -> int:
+    scale = _SUFFIXES.get((match["suffix"] or "").casefold(), 1)
+    for word in match.captures("scale"):
         scale *= _SCALES.get(word.casefold(), 1)
     return scale
 
 
-def _value(found: regex.Match[str]) -> Fraction | None:
-    if found["hour"]:
-        hour, half = int(found["hour"]), (found["half"] or "").casefold()
+def _value(match: regex.Match[str]) -> Fraction | None:
+    if match["hour"]:
+        hour, half = int(match["hour"]), (match["half"] or "").casefold()
         hour = hour % 12 + 12 * (half == "p") if half else hour
-        return hour + Fraction(int(found["minute"] or 0), 60)
-    under = Fraction(_decimal(found["under"] or "1"))
+        return hour + Fraction(int(match["minute"] or 0), 60)
+    under = Fraction(_decimal(match["under"] or "1"))
     if not under:
         return None
-    value = int(found["whole"] or 0) + Fraction(_decimal(found["number"])) / under
-    return value * _scale(found) * (-1 if any(found.captures("sign")) else 1)
+    value = int(match["whole"] or 0) + Fraction(_decimal(match["number"])) / under
+    return value * _scale(match) * (-1 if any(match.captures("sign")) else 1)

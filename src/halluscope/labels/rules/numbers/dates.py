@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 LANGUAGES = ("en", "hi", "mr", "gu", "de", "fr", "es", "zh")
 _ASKS_WHEN = regex.compile(r"(?i)\b(?:when|year|date)\b|कब|वर्ष|साल")
-_ASKS_YEAR = regex.compile(r"(?i)\b(?:what|which) year\b")
-_ASKS_DAY = regex.compile(r"(?i)\b(?:date|day)\b")
 _FRAME = regex.compile(r"(?i)(?:(?:on|in|the|\w{3,6}day|mon|tue|wed|thu|fri|sat|sun)\b|[ ,.])*")
 _DAY = r"[0-3]?[0-9](?:st|nd|rd|th|er)?(?![0-9])"
 _YEAR = r"[12][0-9]{3}(?![0-9]|,[0-9]{3}|s\b)"
@@ -39,14 +37,14 @@ Readings = frozenset[Date]  # two of them where the order of day and month is op
 
 
 def as_date(reference: str, question: Question) -> Readings | None:
-    """A bare year is a date only if the question asks for one."""
+    """Read a reference as a date. A bare year is a date only if the question asks for one."""
     if not regex.search(r"\d", reference):
         return None
     text = in_digits(fold(without_asides(reference)))
-    found = list(find_dates(text))
-    if len(found) != 1:
+    dates = list(find_dates(text))
+    if len(dates) != 1:
         return None
-    start, end, readings = found[0]
+    start, end, readings = dates[0]
     is_year = all(date.month is None for date in readings)
     if not _FRAME.fullmatch(text[:start] + text[end:]):
         return None
@@ -54,7 +52,10 @@ def as_date(reference: str, question: Question) -> Readings | None:
 
 
 def compare_dates(text: str, question: Question, reference: str) -> Agreement | None:
-    """None if the reference is no date, or the answer states none."""
+    """Compare the answer's dates with the reference.
+
+    None if the reference is no date, or the answer states none.
+    """
     if (wanted := as_date(reference, question)) is None:
         return None
     clauses = split_clauses(in_digits(fold(text)))
@@ -63,9 +64,9 @@ def compare_dates(text: str, question: Question, reference: str) -> Agreement | 
     mentions = [m for m in mentions if not asked.issuperset(m.values) or wanted in m.values]
 
     def compare(given: Readings) -> Agreement:
-        found = [_compare(one, other, question) for one in wanted for other in given]
-        is_open = min(found) < Agreement.UNCLEAR < max(found) and given != wanted
-        return max(found).weakened() if is_open else max(found)
+        agreements = [_compare(one, other, question) for one in wanted for other in given]
+        is_open = min(agreements) < Agreement.UNCLEAR < max(agreements) and given != wanted
+        return max(agreements).weakened() if is_open else max(agreements)
 
     # Either end of "1914-1918" may be what was asked for.
     mentions = [
@@ -83,25 +84,22 @@ def _compare(wanted: Date, given: Date, question: Question) -> Agreement:
         )
     pairs = [(a, b) for a, b in zip(wanted, given, strict=True) if a is not None]
     shared = [(a, b) for a, b in pairs if b is not None]
-    if _ASKS_YEAR.search(question.text) and wanted.year is not None and given.year is not None:
-        return Agreement.of(wanted.year == given.year)
     if not shared:
         return Agreement.LIKELY_WRONG
     if any(a != b for a, b in shared):
         return Agreement.WRONG
     if len(shared) == len(pairs):
         return Agreement.RIGHT
-    lacks_day = given.day is None and _ASKS_DAY.search(question.text)
-    return Agreement.UNCLEAR if lacks_day else Agreement.LIKELY_RIGHT
+    return Agreement.LIKELY_RIGHT
 
 
 def find_dates(text: str) -> Iterator[Found[Readings]]:
-    """In folded text whose numbers are in digits."""
-    for found in _pattern().finditer(text):
-        if found["year"]:
-            yield found.start(), found.end(), frozenset([Date(int(found["year"]))])
-        elif readings := _readings(found["date"]):
-            yield found.start(), found.end(), readings
+    """Find dates in folded text whose numbers are in digits."""
+    for match in _pattern().finditer(text):
+        if match["year"]:
+            yield match.start(), match.end(), frozenset([Date(int(match["year"]))])
+        elif readings := _readings(match["date"]):
+            yield match.start(), match.end(), readings
 
 
 @cache
@@ -143,7 +141,9 @@ def _readings(text: str) -> Readings:
 
 
 def _read(text: str, order: str) -> Date | None:
-    """dateparser fills in the parts that are missing, so those differ between two base dates."""
+    """Parse one date. dateparser fills in the parts that are missing, so those differ between two
+    base dates.
+    """
     early, late = (_parser(order, late).get_date_data(text).date_obj for late in (False, True))
     if early is None or late is None:
         return None

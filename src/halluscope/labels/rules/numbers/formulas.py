@@ -43,7 +43,6 @@ _IS_FORMULA = regex.compile(
     r"|[0-9][a-z] ?- ?[0-9a-z]"
     r"|\b[a-z] - [0-9a-z]|\)\(|^-?[0-9]+[xyz]$"
 )
-_DELIMITED = regex.compile(r"\$\$?([^$]+)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]", regex.DOTALL)
 _BEFORE_FORMULA = regex.compile(r"\b(?:is|are|equals|get|gives|to|be|at|as)\b:? |: |\n")
 
 
@@ -52,10 +51,12 @@ def is_formula(text: str) -> bool:
 
 
 def compare_formulas(text: str, reference: str) -> Agreement | None:
-    """By the last formula in the answer. None if either side has none that can be read."""
-    delimited = ["".join(parts) for parts in _DELIMITED.findall(text)]
+    """Compare formulas, by the last formula in the answer.
+
+    None if either side has none that can be read.
+    """
     last = _BEFORE_FORMULA.split(text.strip())[-1]
-    given = _latex(text) or _latex(last) or (_latex(delimited[-1]) if delimited else None)
+    given = _latex(text) or _latex(last)
     wanted = _latex(reference)
     if not given or not wanted or not (_IS_FORMULA.search(given) or _IS_FORMULA.search(wanted)):
         return None
@@ -68,7 +69,7 @@ def compare_formulas(text: str, reference: str) -> Agreement | None:
 
 
 def _latex(text: str) -> str | None:
-    """What follows the last "=", if that holds nothing but mathematics."""
+    """Return what follows the last "=", if that holds nothing but mathematics."""
     if len(text) > 4 * _LONGEST:
         return None
     text = fold(text).rpartition("=")[2].strip().removesuffix(".")

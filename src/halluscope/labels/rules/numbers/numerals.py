@@ -44,9 +44,9 @@ _INDIC_WORD = regex.compile(r"\b\L<words>\b", words=list(_INDIC))
 
 
 def in_digits(text: str) -> str:
-    """The text with each number that it spells out written in digits."""
-    text = _SPELT.sub(lambda found: _digits(found[0].casefold()), text)
-    return text if text.isascii() else _INDIC_WORD.sub(lambda found: _INDIC[found[0]], text)
+    """Return the text with each number that it spells out written in digits."""
+    text = _SPELT.sub(lambda match: _digits(match[0].casefold()), text)
+    return text if text.isascii() else _INDIC_WORD.sub(lambda match: _INDIC[match[0]], text)
 
 
 def _digits(spelt: str) -> str:
@@ -56,7 +56,7 @@ def _digits(spelt: str) -> str:
 
 
 def canonical_numerals(tokens: list[str]) -> list[str]:
-    """Each number as plain digits, with any "million" after it taken in."""
+    """Return each number as plain digits, with any "million" after it taken in."""
     result: list[str] = []
     for token in tokens:
         if token in ZEROS and result and is_number(result[-1]):
@@ -71,7 +71,10 @@ def is_number(token: str) -> bool:
 
 
 def _plain(number: str, zeros: int = 0) -> str:
-    """Done on the digits, because floats would make two long numbers equal."""
+    """Write a number in plain digits.
+
+    Done on the digits, because floats would make two long numbers equal.
+    """
     sign, whole, fraction = _PARTS.findall(number)[0]
     whole = (whole.replace(",", "") + fraction[:zeros].ljust(zeros, "0")).lstrip("0") or "0"
     return f"{sign}{whole}.{fraction[zeros:].rstrip('0')}".rstrip(".")

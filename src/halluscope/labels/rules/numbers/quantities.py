@@ -24,21 +24,19 @@ _OPERATOR_BEFORE = regex.compile(rf"[0-9)](?: ?\p{{L}}+)? ?(?:{_TIMES}|-) ?\(?$|
 _OPERATOR_AFTER = regex.compile(
     rf"(?: \p{{L}}+)?\)? ?(?:{_TIMES}|-(?=[0-9])) ?[(\p{{Sc}}{{-]?[0-9]"
 )
-_IN_FORMULA = regex.compile(r"\^| ?(?:\\[a-z]|[√π])|[xyzn]\b")
 _ODDS = regex.compile(r"(?<=[0-9]) (?:in|out of) (?=[0-9]{1,3}\b)")
-_ASIDE = regex.compile(r" \([^()]*\)")
 _ERA = regex.compile(r"(?i)(?:century )?(?:(?P<before>b\.?c)|a\.?d\b|c\.?e\b)")
 # How far a rough or converted figure may be from the reference.
 _TOLERANCE = 0.02
 
 
 def as_amount(reference: str) -> Amount | None:
-    """The reference's value, if it is only a number and perhaps what that counts."""
+    """Return the reference's value, if it is only a number and perhaps what that counts."""
     text = plain_notation(fold(without_asides(reference))).strip(" .")
-    found = list(_joined(text))
-    if len(found) != 1:
+    amounts = list(_joined(text))
+    if len(amounts) != 1:
         return None
-    start, end, amount = found[0]
+    start, end, amount = amounts[0]
     rest = text[end:].strip()
     counted = words(rest)
     if not _LEAD_IN.fullmatch(text[:start]) or len(counted) > 4:
@@ -50,7 +48,10 @@ def as_amount(reference: str) -> Amount | None:
 
 
 def compare_amounts(text: str, question: Question, reference: str) -> Agreement | None:
-    """None if the reference is no amount, or the answer states none."""
+    """Compare the answer's amounts with the reference.
+
+    None if the reference is no amount, or the answer states none.
+    """
     if (wanted := as_amount(reference)) is None:
         return None
     text = plain_notation(fold(text))
@@ -61,17 +62,17 @@ def compare_amounts(text: str, question: Question, reference: str) -> Agreement 
     alike = [m for m in mentions if any(_is_alike(wanted, value) for value in m.values)]
     mentions = alike or mentions
     rough = bool(_IS_ROUGH.search(text) or _IS_ROUGH.search(reference))
-    found = agreement(mentions, question, lambda given: _compare(wanted, given, rough), working)
+    agreed = agreement(mentions, question, lambda given: _compare(wanted, given, rough), working)
     choice = put_forward(mentions, question, working)
     bounded = choice and _IS_BOUND.fullmatch(" ".join(choice[0].before[-2:]))
     is_edge = choice and all(value.upto is None for value in choice[0].values) and not wanted.upto
-    if found and found > 0 and bounded and is_edge and not _IS_BOUND.search(reference):
+    if agreed and agreed > 0 and bounded and is_edge and not _IS_BOUND.search(reference):
         return Agreement.UNCLEAR
-    return found
+    return agreed
 
 
 def stated_amounts(text: str, question: Question) -> tuple[list[Mention[Amount]], bool]:
-    """The amounts that could be the answer, and whether they are steps of a calculation."""
+    """Return the amounts that could be the answer, and whether they are steps of a calculation."""
     clauses = split_clauses(text)
     given = {amount.value for *_, amount in find_amounts(plain_notation(fold(question.text)))}
     mentions = [mention for clause in clauses for mention in _in_clause(clause, given)]
@@ -89,34 +90,30 @@ def stated_amounts(text: str, question: Question) -> tuple[list[Mention[Amount]]
 
 
 def _in_clause(clause: Clause, given: set[Fraction]) -> list[Mention[Amount]]:
-    outside = _ASIDE.sub("", clause.text)
-    if "=" not in outside and any(find_amounts(outside)):
-        clause = replace(clause, text=outside)
     text = clause.text
-    found = [
+    amounts = [
         (start, end, amount)
         for start, end, amount in _joined(text)
         if not _OPERATOR_BEFORE.search(text[max(start - 30, 0) : start])
         and not _OPERATOR_AFTER.match(text, end)
-        and not _IN_FORMULA.match(text, end)
         and not regex.match(r" ?= ?\p{Sc}?-?[0-9.,/]++(?! ?[-+×*/÷])", text[end : end + 40])
     ]
     # A number of the question's is repeated from it, unless the clause has no other.
-    own = [item for item in found if item[2].value not in given]
-    return in_text(clause, own or found)
+    new = [item for item in amounts if item[2].value not in given]
+    return in_text(clause, new or amounts)
 
 
 def _joined(text: str) -> Iterator[Found[Amount]]:
-    """Amounts, of which "6 feet 4 inches" is one."""
-    found = list(find_amounts(text))
-    while found:
-        start, end, amount = found.pop(0)
-        while found and regex.fullmatch(r" ?[\p{L}']+,?(?: and)? ?", text[end : found[0][0]]):
-            large, small = units.unit(amount.unit), units.unit(found[0][2].unit)
+    """Yield amounts, of which "6 feet 4 inches" is one."""
+    amounts = list(find_amounts(text))
+    while amounts:
+        start, end, amount = amounts.pop(0)
+        while amounts and regex.fullmatch(r" ?[\p{L}']+,?(?: and)? ?", text[end : amounts[0][0]]):
+            large, small = units.unit(amount.unit), units.unit(amounts[0][2].unit)
             ratio = large and small and units.convert(1, small, large)
             if not ratio or ratio >= 1:
                 break
-            _, end, part = found.pop(0)
+            _, end, part = amounts.pop(0)
             share = Fraction(ratio).limit_denominator(10**6)
             amount = replace(
                 amount, value=amount.value + part.value * share, step=part.step * share
@@ -129,9 +126,9 @@ def _is_year(amount: Amount) -> bool:
 
 
 def _counted(amount: Amount) -> str:
-    """The word or sign after the number, unless it only goes on with the sentence."""
-    found = regex.match(r"[\p{L}\p{M}]+|[\p{Sc}°'\"]", amount.unit)
-    return "" if not found or found[0].casefold() in FILLER - {"s"} else found[0]
+    """Return the word or sign after the number, unless it only goes on with the sentence."""
+    match = regex.match(r"[\p{L}\p{M}]+|[\p{Sc}°'\"]", amount.unit)
+    return "" if not match or match[0].casefold() in FILLER - {"s"} else match[0]
 
 
 def _is_alike(wanted: Amount, given: Amount) -> bool:

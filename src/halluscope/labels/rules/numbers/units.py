@@ -60,9 +60,9 @@ _EVERYDAY = frozenset("a in at as are am pm us to of on or is it by and cats poi
 
 
 def currency(text: str) -> str | None:
-    """The family of the currency that the text starts with."""
-    if found := _CURRENCY.match(text):
-        return found.lastgroup
+    """Return the family of the currency that the text starts with."""
+    if match := _CURRENCY.match(text):
+        return match.lastgroup
     if code := regex.match(r"[A-Z]{3}\b|(?i:usd|eur|gbp|inr)\b", text):
         from babel import Locale
 
@@ -72,22 +72,22 @@ def currency(text: str) -> str | None:
 
 
 def issuer(text: str) -> str | None:
-    """Whose dollar or rupee the text starts with, as the first letters of the ISO code."""
-    found = _ISSUER.match(text)
-    return found.lastgroup if found else None
+    """Return whose dollar or rupee the text starts with, as the first letters of the ISO code."""
+    match = _ISSUER.match(text)
+    return match.lastgroup if match else None
 
 
 @lru_cache(maxsize=4096)
 def unit(text: str) -> Any:
-    """The pint unit that the text starts with, or None."""
+    """Return the pint unit that the text starts with, or None."""
     for spelling, name in _SPELLINGS.items():
         text = regex.sub(spelling, name, text)
-    found = _UNIT.match(text)
-    if not found or found[1].casefold() in _EVERYDAY:
+    match = _UNIT.match(text)
+    if not match or match[1].casefold() in _EVERYDAY:
         return None
     from pint import PintError
 
-    for name in (found[0], found[0].lower(), found[1], found[1].lower()):
+    for name in (match[0], match[0].lower(), match[1], match[1].lower()):
         try:
             return _registry().parse_units(name)
         except (PintError, ValueError):
@@ -96,7 +96,7 @@ def unit(text: str) -> Any:
 
 
 def convert(value: float, source: Any, target: Any) -> float | None:
-    """None if the units measure different things."""
+    """Convert a value to another unit. None if the units measure different things."""
     from pint import PintError
 
     try:

@@ -1,1 +1,0 @@
-"""The stages as functions and Lightning parts for Python, on rows and models in memory."""

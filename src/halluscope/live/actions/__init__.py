@@ -1,1 +1,0 @@
-"""What a policy does between requests: retry, rewrite, retrieve and escalate."""

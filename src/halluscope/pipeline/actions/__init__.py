@@ -1,1 +1,0 @@
-"""The stages that tune a policy's actions for a budget, and test them."""

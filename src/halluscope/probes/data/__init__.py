@@ -1,0 +1,1 @@
+"""What a probe trains on: rows, their labels and splits, and their features in batches."""
