@@ -107,8 +107,12 @@ def load_examples(
     seed: int,
     keep_other: bool = False,
     question_for: Callable[[int], str] | None = None,
+    on_bad: Callable[[HalluscopeError], None] | None = None,
 ) -> Iterator[Example]:
-    """Yield the examples of a run, in their source's order, with unread columns if wanted."""
+    """Yield the examples of a run, in their source's order, with unread columns if wanted.
+
+    A row that cannot be read raises or, with `on_bad`, is passed to that as an error and left out.
+    """
     if reader := settings.reader:
         given = reader.function(settings.source) if settings.source else reader.function()
         settings = replace(settings, source=GivenRows.of(given, f"the data from {reader.name}"))
@@ -199,17 +203,10 @@ def _read_completions(settings: ExampleSettings, seed: int) -> Iterator[Example]
 
 
 def _read_documents(settings: ExampleSettings, seed: int) -> Iterator[Example]:
-    from halluscope.data.documents.answers import answer_documents
-    from halluscope.data.documents.reading import read_documents
-
-    documents = read_documents(
-        require_source(settings),
-        columns=settings.columns,
-        language=settings.language,
-        hub_config=settings.hub_config,
-        hub_split=settings.hub_split,
+    raise HalluscopeError(
+        "A probe is no longer trained on documents alone, since it flagged nearly every real "
+        "answer. Use the shipped `grounded`, and `calibrate` it on some labelled answers."
     )
-    return answer_documents(documents, seed, settings.limit)
 
 
 def _read_bhram(settings: ExampleSettings, seed: int) -> Iterator[Example]:
