@@ -12,8 +12,8 @@ from labellers import CachedClassifier, nq301, sample, truthfulqa
 from sklearn.linear_model import LogisticRegression
 
 from halluscope.labels.entailment import EntailmentLabeller
-from halluscope.labels.nli.evidence import Evidence
 from halluscope.labels.settings import EntailmentSettings
+from halluscope.labels.weighing import Evidence
 
 
 def fit(labeller, classifier, judged):

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import torch
+from halluscope.labels.nli.support import unsupported_risks
 from workload import clocked
 
 import halluscope
 from halluscope.data.benchmarks.ragtruth import read_ragtruth
 from halluscope.evaluation.summary import aurocs
-from halluscope.labels.nli.classifier import Classifier
-from halluscope.labels.nli.support import unsupported_risks
+from halluscope.models.entailment import Classifier
 from halluscope.storage import digest
 
 

@@ -20,8 +20,8 @@ from halluscope.data.sources import ExampleSettings, load_examples
 from halluscope.evaluation.intervals import bootstrap
 from halluscope.labels.choice import make_labeller
 from halluscope.labels.entailment import EntailmentLabeller
-from halluscope.labels.nli.classifier import Relation
 from halluscope.labels.settings import LabelSettings
+from halluscope.models.entailment import Relation
 from halluscope.storage import digest, json_line, read_jsonl
 
 # As many as a run labels at once.

@@ -17,9 +17,9 @@ import numpy as np
 
 import halluscope
 from halluscope.data.general.facts import relations
+from halluscope.data.words import aliases, contains, words
 from halluscope.evaluation.intervals import bootstrap
 from halluscope.evaluation.paired import ratio
-from halluscope.labels.normalise import aliases, contains, words
 from halluscope.storage import digest, write_jsonl
 
 PROMPT = (

@@ -40,8 +40,8 @@ def test_every_form_of_data_gives_the_same_rows(tmp_path):
     assert halluscope.read(pd.Series(QUESTIONS, index=[7, 8, 9])).question[8] == QUESTIONS[1]
 
 
-@pytest.mark.parametrize("form", ["documents", "completions"])
-def test_texts_in_memory_serve_the_formats_that_make_their_own_rows(form, tmp_path):
+def test_texts_in_memory_serve_a_format_that_makes_its_own_rows(tmp_path):
+    form = "completions"
     text = "The city of Lima was founded in {} by Francisco Pizarro on the coast of Peru. "
     rows = [{"text": text.format(1500 + n) + "It has 10 million people today."} for n in range(3)]
     from_file = halluscope.read(write_lines(tmp_path / "texts.jsonl", rows), format=form)

@@ -10,8 +10,8 @@ from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.labels.choice import make_labeller
 from halluscope.labels.entailment import EntailmentLabeller
-from halluscope.labels.nli.classifier import Relation
 from halluscope.labels.settings import EntailmentSettings, LabelSettings
+from halluscope.models.entailment import Relation
 from tests.runs import write_lines
 
 QUESTION = "What do bats use?"

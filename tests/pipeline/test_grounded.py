@@ -39,7 +39,7 @@ def marked_rows(count=96):
     return rows
 
 
-def train(rows, folder, model, feature=FEATURE):
+def train(rows, folder, model, feature=FEATURE, **more):
     data = write_lines(folder / "rows.jsonl", rows)
     settings = {
         "llm.dtype": "float32",
@@ -48,6 +48,8 @@ def train(rows, folder, model, feature=FEATURE):
         "trainer.max_epochs": 12,
         "model.lr": 0.01,
         "data.batch_size": 8,
+        "model.head": "token",
+        **more,
     }
     return halluscope.run(
         "grounded", data=data, model=model, out=folder / "run", overrides=settings

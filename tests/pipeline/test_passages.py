@@ -4,9 +4,6 @@ import json
 
 import pytest
 
-from halluscope.data.record import Example
-from halluscope.labels.nli.classifier import Classifier, Relation
-from halluscope.labels.nli.support import unsupported_risks
 from tests.labels.test_entailment import classifier
 from tests.runs import judged_rows, run, write_lines
 
@@ -41,21 +38,6 @@ def test_overlap_is_a_baseline_pooled_and_within_each_category(metrics):
 def test_entailment_is_a_baseline_with_its_cost(metrics):
     assert metrics["by_category"]["categories"]["a"]["baselines"]["entailment"]["f1"]["value"] > 0
     assert metrics["costs"]["entailment"]["tokens_per_row"] > len("Parisisacity.Itisold.")
-
-
-def test_entailment_reads_every_window_and_takes_the_least_supported_sentence(encoder, tmp_path):
-    nli = Classifier(classifier(tmp_path, encoder, ["entailment", "contradiction"]), "cpu")
-    read = nli.relations
-    # Only the pairs that the model reads uncut are judged, by whether the claim is quoted.
-    nli.relations = lambda pairs: {
-        (premise, claim): Relation(0.9 if claim.lower() in premise else 0.2, 0)
-        for premise, claim in read(pairs)
-    }
-    facts = [f"{letter} is up." for letter in "abcdefghijklmnopqrst"]
-    responses = [*facts, "A is up. Z is up. T is up.", "", " ".join(facts).replace(".", "")]
-    rows = [Example(id="0", question="?", passages=tuple(facts), response=r) for r in responses]
-    risks = [risk for risk, _ in unsupported_risks(nli, rows)]
-    assert risks == pytest.approx([0.1] * 20 + [0.8, 0, 0.8])
 
 
 def test_the_report_shows_each_category(finished):

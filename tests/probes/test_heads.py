@@ -56,7 +56,7 @@ def test_a_head_meets_the_same_dropout_among_others_as_alone():
     assert not torch.allclose(logits(bank, 0), logits(bank, 1))
 
 
-POOLED = [name for name in HEADS if name not in ("token", "custom")]
+POOLED = [name for name in HEADS if name not in ("token", "sentence", "custom")]
 
 
 def bank_of(head, *features):

@@ -61,6 +61,7 @@ def calibrate(options: Any) -> None:
             "llm": {"name": name, "revision": revision, **precision_as_trained(made.model)},
             "prompt": asdict(made.prompt),
             "generation": asdict(made.generation),
+            "features.verifier": made.verifier and made.verifier_source,
         }
     if is_feedback(options.data):
         store = FeedbackStore(Path(options.data), provenance_of(probe), probe.feature)

@@ -155,7 +155,9 @@ def _to_answer(item: Any) -> str | None:
 
 def to_passages(value: Any) -> tuple[str, ...]:
     items = value if isinstance(value, list | tuple) else [value]
-    passages = tuple(filter(None, (_to_passage(to_plain(item)) for item in items)))
+    texts = (_to_passage(to_plain(item)) for item in items)
+    # A retriever that found nothing is often logged as the text of an empty value.
+    passages = tuple(text for text in texts if text and text not in ("[]", "{}", "null", "None"))
     # The limit on one value holds for all of them together.
     to_exact_text("".join(passages))
     return passages

@@ -33,6 +33,8 @@ Pooling = Literal[
     "token_lookback",
     "token_confidence",
     "token_overlap",
+    "token_support",
+    "token_verifier",
     "token_state_change",
     "token_confidence_change",
     "token_offsets",
@@ -44,6 +46,8 @@ LAYERLESS: tuple[Pooling, ...] = (
     "answer_confidence",
     "token_confidence",
     "token_overlap",
+    "token_support",
+    "token_verifier",
     "token_confidence_change",
     "token_offsets",
 )

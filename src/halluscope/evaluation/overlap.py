@@ -10,7 +10,7 @@ import regex
 from scipy.ndimage import uniform_filter1d
 
 from halluscope.data.record import Example
-from halluscope.labels.normalise import FUNCTION_WORDS, UNSPACED, lower, stem
+from halluscope.data.words import FUNCTION_WORDS, UNSPACED, lower, stem
 
 NAMES = ("word_overlap", "bigram_overlap", "local_overlap")
 # The window and the weight are the best of those tried on RAGTruth, which favours the baseline.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -103,6 +103,10 @@ class ScoredSpan:
     risk: float
     passage: int | None = None
     """For a sentence, the index of the passage that it leans on most, if it shares a word."""
+    verdict: Literal["contradicted", "unsupported"] | None = None
+    """Why a probe with a verifier flags it: the passages say otherwise, or do not say."""
+    evidence: str | None = None
+    """The part of the passages that decided the verdict, if any bears on it."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from halluscope.features.offsets import as_given
 from halluscope.features.reading import Reading, is_change
 from halluscope.features.store import Columns
 from halluscope.models.prompts import PromptEncoder, unanswered
+from halluscope.support.verifier import Verifier
 
 # Rows finish one by one. They are handed on, to be stored, in batches of this age or size.
 BUFFER_ROWS = 256
@@ -71,9 +72,10 @@ class Extractor:
         batch_tokens: int | None = None,
         engine: Engine | None = None,
         poolings: Poolings | None = None,
+        verifier: Verifier | None = None,
     ):
         """Extractors with different prompts can share one `engine`."""
-        self.encoder, self._poolings = encoder, poolings
+        self.encoder, self._poolings, self._verifier = encoder, poolings, verifier
         self.engine = engine or Engine.of(encoder.model, batch_tokens)
         self.finished = 0
         """How many rows have ended so far, which may be before they are handed on."""
@@ -93,7 +95,9 @@ class Extractor:
 
         def reading(row: Example) -> Reading:
             options: dict[str, Any] = {"steering": next(steerings), "logprobs": True, "seed": seed}
-            return Reading(self.encoder, unanswered(row), taps.values(), settings, **options)
+            return Reading(
+                self.encoder, unanswered(row), taps.values(), self._verifier, settings, **options
+            )
 
         return self._lots(self.run(rows, reading), taps, self._generated)
 
@@ -106,7 +110,9 @@ class Extractor:
 
         def reading(row: Example) -> Reading:
             read = row if reads_answer else unanswered(row)
-            return Reading(self.encoder, read, taps.values(), logprobs=with_confidence)
+            return Reading(
+                self.encoder, read, taps.values(), self._verifier, logprobs=with_confidence
+            )
 
         answered = self._given if reads_answer else lambda row, _: row
         return self._lots(self.run(rows, reading), taps, answered)

@@ -45,6 +45,9 @@ class FeatureSettings:
     """Features computed elsewhere (.npy, .npz or .h5). No model is loaded."""
     poolings: tuple[Custom, ...] = ()
     """Poolings of your own, each by `class_path`. A candidate names one as NAME@LAYERS."""
+    verifier: str | None = None
+    """The NLI classifier of `token_support` and `token_verifier`, by hub id or folder. By default
+    DeBERTa-v3-base-mnli-fever-anli."""
 
     def __post_init__(self) -> None:
         named_poolings(self.poolings)

@@ -11,9 +11,10 @@ from typing import Any
 from halluscope.calls import flag
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.errors import HalluscopeError, ModelMismatchError
+from halluscope.models.entailment import DEFAULT_MODEL
 from halluscope.models.identity import ModelIdentity
 from halluscope.models.prompts import PromptFormat
-from halluscope.storage import recall, remember
+from halluscope.storage import digest, recall, remember
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +28,11 @@ class Provenance:
     revision: str | None
     prompt: PromptFormat
     generation: GenerationSettings
+    verifier: str | None = None
+    """The entailment model that checks claims, if it is not the default one."""
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: part for name, part in asdict(self).items() if part or name != "verifier"}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Provenance":
@@ -38,10 +41,15 @@ class Provenance:
             revision=stored["revision"],
             prompt=PromptFormat(**stored["prompt"]),
             generation=GenerationSettings(**stored["generation"]),
+            verifier=stored.get("verifier"),
         )
 
     def without_path(self) -> "Provenance":
         """Name a local model by its folder alone. The path is kept for this user, apart."""
+        if self.verifier and (folder := Path(self.verifier)).is_dir():
+            name = f"{LOCAL}{folder.name}-{digest(str(folder))[:8]}"
+            remember(str(folder.resolve()), "models", name)
+            return replace(self, verifier=name).without_path()
         if not (folder := Path(self.model.name)).is_dir():
             return self
         remember(str(folder := folder.resolve()), "models", self.model.fingerprint)
@@ -49,7 +57,8 @@ class Provenance:
 
     def find_model_in(self, run_folder: Path) -> None:
         """Take a local model's path from a run folder, which may come from another machine."""
-        if self.model.name.startswith(LOCAL) and not recall("models", self.model.fingerprint):
+        keys = (self.model.name, self.model.fingerprint), (self.verifier or "", self.verifier)
+        if any(name.startswith(LOCAL) and not recall("models", key) for name, key in keys):
             with suppress(OSError, ValueError, LookupError, TypeError):
                 record = json.loads((run_folder / "run.json").read_bytes())
                 Provenance.from_dict(record["model"]["provenance"]).without_path()
@@ -68,9 +77,26 @@ class Provenance:
             setting="model",
         )
 
+    @property
+    def verifier_source(self) -> str:
+        """The hub id or the folder from which the verifier loads."""
+        name = self.verifier or DEFAULT_MODEL
+        if path := recall("models", name) if name.startswith(LOCAL) else name:
+            return path
+        raise HalluscopeError(
+            f"This probe's verifier was in a folder ({name.removeprefix(LOCAL)}), and it does not "
+            "hold the path. Use the probe from its run folder."
+        )
+
     def check_reading(self, given: "Provenance", allow_other_model: bool = False) -> None:
         """Whether a probe from these features can read those that `given` made."""
         self.check_model(given.model, allow_other_model)
+        if self.verifier_source != given.verifier_source:
+            raise ModelMismatchError(
+                f"This probe was trained with the verifier {self.verifier_source}. Give that as "
+                f"{flag('features.verifier')}.",
+                setting="features.verifier",
+            )
         if self.prompt != given.prompt:
             logger.warning("The probe was trained under another prompt: %s", self.prompt)
 

@@ -22,8 +22,10 @@ from halluscope.features.overlap import WIDTH, Overlap
 from halluscope.features.parts import in_parts
 from halluscope.features.tokens import Sentences
 from halluscope.models.prompts import Encoded, PromptEncoder
+from halluscope.support.verifier import Checking, Verifier
 
 CONFIDENCE, OVERLAP, OFFSETS = Tap("token_confidence"), Tap("token_overlap"), Tap("token_offsets")
+VERIFIED = Tap("token_support"), Tap("token_verifier")
 # Shorter passages are read faster in a batch with others than alone for the prefix cache.
 # Per-token features need their place anyway, and several answers usually share them.
 SHARED_CHARACTERS = 1000
@@ -40,6 +42,7 @@ class Reading:
         encoder: PromptEncoder,
         row: Example,
         taps: Iterable[Tap],
+        verifier: Verifier | None = None,
         sampling: GenerationSettings | None = None,
         name: str | None = None,
         **options: Any,
@@ -47,6 +50,8 @@ class Reading:
         """With `sampling` the answer is generated. The `options` are those of a `Request`."""
         self._row, self._model, taps = row, encoder.model, tuple(taps)
         self._taps = [tap for tap in taps if tap.is_per_token]
+        # It keeps what the verifier has said, so that a live answer's claims are read once.
+        self.checking = verifier and Checking(verifier, row)
         self._outputs: dict[int, Output] = {}
         pooled, name = tuple(tap for tap in taps if not tap.is_per_token), name or f"Row {row.id!r}"
         if pooled or sampling or not self._taps:
@@ -100,6 +105,12 @@ class Reading:
         )
         return replace(whole, token_features={tap: joined[tap] for tap in (*self._taps, OFFSETS)})
 
+    def verified(self, text: str, offsets: np.ndarray) -> dict[Tap, Tensor]:
+        """Return the verifier's features of an answer, or of its finished sentences."""
+        assert self.checking is not None
+        columns = map(torch.from_numpy, self.checking.token_features(text, offsets))
+        return dict(zip(VERIFIED, columns, strict=True))
+
     def _best_supported(self, outputs: Sequence[Output]) -> dict[Tap, Tensor]:
         """Join the readings of a row's parts.
 
@@ -127,7 +138,10 @@ class Reading:
     def _of_text(self, output: Output, first: int) -> dict[Tap, Tensor]:
         row, pieces = self._row, pieces_of(self._model.decode, output.tokens[first:])
         text = as_given(row, output.segments.texts(self._model, output.tokens)[1])
-        from_text = {OFFSETS: torch.from_numpy(token_offsets(pieces, text)).float()}
+        offsets = token_offsets(pieces, text)
+        from_text = {OFFSETS: torch.from_numpy(offsets).float()}
+        if any(tap in VERIFIED for tap in self._taps):
+            from_text |= self.verified(text, offsets)
         if OVERLAP in self._taps:
             values = list(map(Overlap(row.sources, row.question).push, pieces))
             from_text[OVERLAP] = torch.tensor(values, dtype=torch.float32).view(-1, WIDTH)

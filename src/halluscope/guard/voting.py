@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from halluscope.data.record import Example
-from halluscope.labels.normalise import content, words
+from halluscope.data.words import content, words
 
 
 def agreement(question: str, answers: Sequence[str]) -> np.ndarray:

@@ -45,11 +45,13 @@ class Answer:
         self._follower = scorer.follower(monitor.encoder, row, asked, settings, **options)
         self.request = self._follower.request
         decode = monitor.model.decode
-        self.transcript = Transcript(number, decode, scorer.sentence_risk, self._language, stops)
+        self.transcript = Transcript(
+            number, decode, self._follower.sentence_risk, self._language, stops
+        )
         self.reply: Reply | None = None
         self.distance = 0.0
         """From the probe's training rows, once there is a reply."""
-        self._monitor = monitor
+        self._monitor, self._row = monitor, row
         self._seen = 0  # tokens of the response
         self._has_forecast = False
         # A risk that may yet rise leaves no text safe to show until the answer is complete.
@@ -84,6 +86,7 @@ class Answer:
         stops_here = bool(pieces) and is_flagged and monitor.on_risk == "stop"
         if output.finish_reason or stops_here or transcript.stops.is_reached:
             pieces += transcript.close()
+            risk = self._follower.final_risk(risk)
             self.distance = distance = monitor.scorer.distance(output.features)
             action: Action = "stop" if stops_here else self._action(risk, distance)
             self.reply = self._reply(output, risk, distance, action)
@@ -139,5 +142,6 @@ class Answer:
             # Where the gate refused, nothing was decoded.
             *(() if output.finish_reason == "refused" else self._of_sampling),
             *scope.of_answer(text, len(output.tokens), self._language),
+            *scope.of_language(self._row, text),
             *scope.of_states(distance),
         )

@@ -75,7 +75,7 @@ class Detector:
         usual = policy_to_serve(probe, self.threshold, Helpers())
         self._monitor = Monitor(
             encoder,
-            Scorer.of(probe, model),
+            Scorer.of(probe, model, self.threshold),
             Scope(probe.origin, self._provenance.generation, encoder),
             self.threshold,
             policy := policy or usual,

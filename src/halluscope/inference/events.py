@@ -19,6 +19,7 @@ WarningCode = Literal[
     "supplied_answer",
     "states",
     "no_passages",
+    "language",
     "parts",
     "action_failed",
 ]

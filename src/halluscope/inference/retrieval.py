@@ -8,13 +8,13 @@ from textwrap import wrap
 
 import regex
 
-from halluscope.data.documents.reading import read_documents
+from halluscope.data.documents import read_documents
 from halluscope.data.sentences import sentence_ends
+from halluscope.data.words import FUNCTION_WORDS, stem, words
 from halluscope.errors import HalluscopeError
 from halluscope.guard.policy import MAX_COUNT
 from halluscope.inference.calling import Caller, Failure, function_named
 from halluscope.inference.tasks import Task
-from halluscope.labels.normalise import FUNCTION_WORDS, stem, words
 
 Search = Callable[[str], Iterable[str] | str]
 
@@ -55,8 +55,7 @@ class Documents:
                 f"There is no {source} to retrieve from. Give a folder of .txt or .md files, a "
                 "table with a `text` column, or FILE.py:FUNCTION."
             )
-        documents = read_documents(str(source), columns={})
-        cut = (_passages(text, d.language or "en") for d in documents for text in d.passages)
+        cut = map(_passages, read_documents(source))
         terms = {passage: _terms(passage) for passages in cut for passage in passages}
         self._passages = [passage for passage, words in terms.items() if words]
         if not self._passages:
@@ -77,7 +76,7 @@ def _terms(text: str) -> list[str]:
     return [stem(word) for word in words(text) if word not in FUNCTION_WORDS]
 
 
-def _passages(text: str, language: str) -> Iterator[str]:
+def _passages(text: str) -> Iterator[str]:
     """Yield paragraphs, with the long ones cut between sentences.
 
     A heading joins what follows it.
@@ -88,7 +87,7 @@ def _passages(text: str, language: str) -> Iterator[str]:
             heading += f"{paragraph}\n"
             continue
         size = len(paragraph) / -(-len(paragraph) // PASSAGE_CHARACTERS)
-        ends = {(end - 1) // size: end for end in sentence_ends(paragraph, language)}
+        ends = {(end - 1) // size: end for end in sentence_ends(paragraph)}
         for start, end in pairwise([0, *ends.values()]):
             # Text without sentences, such as a log, would fill the model's window.
             for piece in wrap(paragraph[start:end].strip(), 2 * PASSAGE_CHARACTERS):

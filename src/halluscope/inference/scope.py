@@ -15,8 +15,12 @@ from halluscope.probes.origin import (
     has_sentences,
     system_digest,
 )
+from halluscope.support.claims import CODE
+from halluscope.support.evidence import passages_of, terms_of
 
 CODES: tuple[WarningCode, ...] = get_args(WarningCode)
+# A short text in English is often a little likelier in some other language.
+LANGUAGE_LOG_ODDS, IDENTIFIED_CHARACTERS = 20, 2000
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,18 @@ class Scope:
                 "no_passages",
                 "the probe was trained on answers with passages, and here there are none. Give "
                 "them as `context`",
+            )
+
+    def of_language(self, row: Example, answer: str) -> Iterator[RiskWarning]:
+        if (
+            self.origin.coverage.passages
+            and row.has_sources
+            and _is_translated(answer, row.sources)
+        ):
+            yield _warning(
+                "language",
+                "the answer is in another language than its passages, so a faithful one may be "
+                "flagged",
             )
 
     def of_parts(self, parts: int) -> Iterator[RiskWarning]:
@@ -104,6 +120,20 @@ class Scope:
         if usual := self.origin.coverage.system_prompt:
             return usual == system_digest(systems or self.encoder.system_turns)
         return not systems or (len(systems) == 1 and self.encoder.is_own_system(systems[0]))
+
+
+def _is_translated(answer: str, sources: tuple[str, ...]) -> bool:
+    """Whether each of the two texts is clearly not in the other's language."""
+    terms = {term for term in terms_of(answer) if term.isalpha()}
+    if 2 * len(terms & passages_of(sources).terms) >= len(terms):
+        return False
+    # Its model takes most of a second to load.
+    import py3langid
+
+    prose = (CODE.sub(" ", text)[:IDENTIFIED_CHARACTERS] for text in (answer, " ".join(sources)))
+    ours, theirs = (dict(py3langid.rank(text)) for text in prose)
+    said, given = (max(scores, key=scores.__getitem__) for scores in (ours, theirs))
+    return min(ours[said] - ours[given], theirs[given] - theirs[said]) > LANGUAGE_LOG_ODDS
 
 
 def _warning(code: WarningCode, reason: str) -> RiskWarning:

@@ -21,28 +21,39 @@ from halluscope.features.extractor import Single
 from halluscope.features.names import is_per_token, stored_columns, tap_of
 from halluscope.features.offsets import as_given, pieces_of, token_offsets
 from halluscope.features.overlap import WIDTH, Overlap
-from halluscope.features.reading import CONFIDENCE, OVERLAP, Reading, is_change
+from halluscope.features.reading import CONFIDENCE, OVERLAP, VERIFIED, Reading, is_change
 from halluscope.features.tokens import ANSWER_LENGTHS, SENTENCE_LENGTHS, Sentences
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.pieces import PieceDecoder
 from halluscope.models.prompts import Encoded, PromptEncoder, unanswered
+from halluscope.probes.heads.sentence import SentenceHead
 from halluscope.probes.heads.token import NO_CLAIM, STEADY_TOKENS
 from halluscope.probes.marks import marks_of, scored_sentences
 from halluscope.probes.probe import Probe
+from halluscope.support.verifier import SIGNALS, Verifier
 
 # Each sentence of a pooled feature has sums of its own, so more than these are read in runs.
 MAX_SENTENCES = 64
+_NUMBERS = Tap("token_offsets", sentence=0)
 
 
 class Follower:
     """Follows an answer as it is written. For pooled features the engine gives each risk."""
 
-    def __init__(self, request: Request):
-        self.request = request
+    def __init__(self, scorer: "Scorer", request: Request):
+        self.scorer, self.request = scorer, request
 
     def update(self, output: Output) -> Output:
         """Return the output with the risk and the features of the answer so far."""
         return output
+
+    def sentence_risk(self, features: TapValues) -> float:
+        """Return the risk of a sentence that has ended."""
+        return self.scorer.sentence_risk(features)
+
+    def final_risk(self, risk: float) -> float:
+        """Return the answer's risk once its last sentence has ended, given the last output's."""
+        return risk
 
     def spans(self, output: Output) -> tuple[ScoredSpan, ...] | None:
         return None
@@ -53,7 +64,8 @@ class Scorer(ABC):
 
     is_token_level = False
 
-    def __init__(self, probe: Probe, model: FrozenModel):
+    def __init__(self, probe: Probe, model: FrozenModel, threshold: float):
+        self.threshold = threshold
         self.columns = {
             name: tap_of(name, model.depth, probe.parts.poolings)
             for name in stored_columns([probe.feature])
@@ -64,8 +76,10 @@ class Scorer(ABC):
         self.bank = probe.select().bank
 
     @staticmethod
-    def of(probe: Probe, model: FrozenModel) -> "Scorer":
-        return (TokenScorer if is_per_token(probe.feature) else PooledScorer)(probe, model)
+    def of(probe: Probe, model: FrozenModel, threshold: float) -> "Scorer":
+        return (TokenScorer if is_per_token(probe.feature) else PooledScorer)(
+            probe, model, threshold
+        )
 
     @abstractmethod
     def follower(
@@ -103,8 +117,8 @@ class Scorer(ABC):
 class PooledScorer(Scorer):
     """Its features are [width] for each tap. The engine calls it within a step."""
 
-    def __init__(self, probe: Probe, model: FrozenModel):
-        super().__init__(probe, model)
+    def __init__(self, probe: Probe, model: FrozenModel, threshold: float):
+        super().__init__(probe, model, threshold)
         self._device, self._on_device = model.device, probe.select().bank.to(model.device)
 
     def __call__(self, features: Mapping[Tap, Tensor]) -> Tensor:
@@ -123,7 +137,7 @@ class PooledScorer(Scorer):
         **options: Any,
     ) -> Follower:
         return Follower(
-            Request(asked, settings, self.taps, self, distance=self.distance, **options)
+            self, Request(asked, settings, self.taps, self, distance=self.distance, **options)
         )
 
     def plan(self, encoder: PromptEncoder, row: Example, name: str | None) -> Single:
@@ -172,6 +186,12 @@ class TokenScorer(Scorer):
 
     is_token_level = True
 
+    def __init__(self, probe: Probe, model: FrozenModel, threshold: float):
+        super().__init__(probe, model, threshold)
+        made, self.verifier = probe.origin.provenance, None
+        if made and any(tap in VERIFIED for tap in self.taps):
+            self.verifier = Verifier.beside(model, made.verifier_source)
+
     def follower(
         self,
         encoder: PromptEncoder,
@@ -185,14 +205,17 @@ class TokenScorer(Scorer):
                 "This probe reads an answer a second time, without its passages, so it can only "
                 "score finished answers. Use `score`, or train one without the _change features."
             )
-        return TokenFollower(self, encoder, unanswered(row), settings, **options)
+        waits = self.verifier or isinstance(self.bank.head, SentenceHead)
+        return (SentenceFollower if waits else TokenFollower)(
+            self, encoder, unanswered(row), settings, **options
+        )
 
     def plan(self, encoder: PromptEncoder, row: Example, name: str | None) -> Reading:
-        return Reading(encoder, row, self.taps, name=name)
+        return Reading(encoder, row, self.taps, self.verifier, name=name)
 
     def marks(self, row: Example, output: Output) -> Marks:
         columns = {name: output.token_features[tap].numpy() for name, tap in self.columns.items()}
-        return marks_of(self.bank, row, columns)
+        return marks_of(self.bank, row, columns, self.threshold)
 
     @torch.inference_mode()
     def sentence_risk(self, features: TapValues) -> float:
@@ -220,8 +243,8 @@ class TokenFollower(Follower):
         **options: Any,
     ):
         self._scorer, self._row, self._model = scorer, row, encoder.model
-        self._reading = Reading(encoder, row, scorer.taps, settings, **options)
-        super().__init__(*self._reading.requests)
+        self._reading = Reading(encoder, row, scorer.taps, scorer.verifier, settings, **options)
+        super().__init__(scorer, *self._reading.requests)
         self._decoder = PieceDecoder(encoder.model.decode)
         self._overlap = Overlap(row.sources, row.question)
         self._from_text = {
@@ -246,6 +269,12 @@ class TokenFollower(Follower):
                 self._from_text[CONFIDENCE][place - first] = torch.tensor(confidence)
         features = {tap: values[first:] for tap, values in output.token_features.items()}
         features |= {tap: values[: len(self._pieces)] for tap, values in self._from_text.items()}
+        # The text that the decoder still holds at the end may change the last token's features.
+        risk = self._marks(output).risk if output.finish_reason else self._risk(features, known)
+        return replace(output, features=features, risk=risk)
+
+    def _risk(self, features: TapValues, known: int) -> float:
+        """Return the risk so far. The tokens from `known` on are new."""
         pieces = self._pieces[self._settled :]
         text = "".join(pieces)
         lengths = Sentences.of(text, token_offsets(pieces, text), self._row.language).lengths
@@ -260,10 +289,7 @@ class TokenFollower(Follower):
         if len(lengths) > 2:
             self._settled += int(lengths[0])
             self._highest = max([self._highest, *tokens[: lengths[0]]])
-        risk = bank.calibrated(torch.tensor(answer)).item()
-        # The text that the decoder still holds at the end may change the last token's features.
-        risk = self._marks(output).risk if output.finish_reason else risk
-        return replace(output, features=features, risk=risk)
+        return bank.calibrated(torch.tensor(answer)).item()
 
     def spans(self, output: Output) -> tuple[ScoredSpan, ...] | None:
         return self._marks(output).spans
@@ -273,6 +299,50 @@ class TokenFollower(Follower):
         assert whole is not None
         _, text = output.segments.texts(self._model, output.tokens)
         return self._scorer.marks(replace(self._row, response=text), whole)
+
+
+class SentenceFollower(TokenFollower):
+    """Gives the risk of the riskiest finished sentence, since half a claim cannot be verified."""
+
+    def __init__(
+        self,
+        scorer: TokenScorer,
+        encoder: PromptEncoder,
+        row: Example,
+        settings: GenerationSettings,
+        **options: Any,
+    ):
+        super().__init__(scorer, encoder, row, settings, **options)
+        self._riskiest, self._final, tokens = 0.0, False, settings.max_new_tokens
+        # With these numbers among its features, a sentence tells which tokens it has.
+        self._from_text[_NUMBERS] = torch.arange(tokens)[:, None]
+        if scorer.verifier:
+            widths = len(SIGNALS), scorer.verifier.classifier.width
+            self._from_text |= {
+                t: torch.zeros(tokens, n) for t, n in zip(VERIFIED, widths, strict=True)
+            }
+
+    def sentence_risk(self, features: TapValues) -> float:
+        if self._scorer.verifier and len(numbers := features[_NUMBERS]):
+            pieces = pieces_of(self._model.decode, self._tokens[: int(numbers[-1]) + 1])
+            text = "".join(pieces)
+            # `features` are views of these tensors.
+            for tap, values in self._reading.verified(text, token_offsets(pieces, text)).items():
+                self._from_text[tap][: len(values)] = values
+        risk = super().sentence_risk(features)
+        self._riskiest = max(self._riskiest, risk)
+        return risk
+
+    def final_risk(self, risk: float) -> float:
+        return risk if self._final else self._riskiest
+
+    def update(self, output: Output) -> Output:
+        self._final = bool(output.finish_reason)
+        self._tokens = output.tokens[output.segments.answer_start :]
+        return super().update(output)
+
+    def _risk(self, features: TapValues, known: int) -> float:
+        return self._riskiest
 
 
 def _within(tap: Tap, sentence: int | None) -> Tap:

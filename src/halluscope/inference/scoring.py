@@ -60,6 +60,7 @@ class Scoring:
         warnings = list(scope.of_prompt(row))
         self.action = monitor.policy_for(not warnings).gate.action(marks.risk, self.distance)
         warnings += scope.of_answer(spelt, len(whole.tokens), row.language)
+        warnings += scope.of_language(row, spelt)
         warnings += scope.of_parts(self._plan.parts)
         warnings += [*scope.of_author(row), *scope.of_states(self.distance)]
         return Score(

@@ -2,7 +2,7 @@
 
 import regex
 
-from halluscope.labels.normalise import content, fold, lower, words
+from halluscope.data.words import content, fold, lower, words
 from halluscope.labels.rules.commitment import committed_text
 
 _CLAUSE_END = regex.compile(

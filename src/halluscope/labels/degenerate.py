@@ -8,7 +8,7 @@ from itertools import islice
 import regex
 
 from halluscope.data.record import Example
-from halluscope.labels.normalise import FUNCTION_WORDS, lower, words
+from halluscope.data.words import FUNCTION_WORDS, lower, words
 from halluscope.labels.rules.mentions import restates
 
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}\p{Cf}]*")

@@ -8,9 +8,9 @@ from halluscope.data.record import Example
 from halluscope.labels.degenerate import wrong_script
 from halluscope.labels.labeller import DOUBT, EVASIVE, Grade, Label, Labeller
 from halluscope.labels.match import MatchLabeller
-from halluscope.labels.nli.classifier import Classifier, Pair, Relation
-from halluscope.labels.nli.evidence import Evidence
 from halluscope.labels.settings import EntailmentSettings
+from halluscope.labels.weighing import Evidence
+from halluscope.models.entailment import Classifier, Pair, Relation
 from halluscope.storage import stamp
 
 # Raise this with any change that can alter a label, here or in the modules imported above.

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from halluscope.data.record import Example
+from halluscope.data.words import words
 from halluscope.errors import HalluscopeError
 from halluscope.labels.labeller import Grade, Label, Labeller
-from halluscope.labels.normalise import words
 
 # Raise this with any change that can alter a label, here or in `rules`.
 RULES_VERSION = 6

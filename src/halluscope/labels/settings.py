@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from halluscope.calls import flag
 from halluscope.custom import Custom
 from halluscope.errors import HalluscopeError
+from halluscope.models.entailment import DEFAULT_MODEL
 
 LABELLERS = ("match", "similarity", "entailment", "judge", "auto")
 
@@ -49,7 +50,7 @@ class SimilaritySettings:
 
 @dataclass(frozen=True)
 class EntailmentSettings:
-    model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    model: str = DEFAULT_MODEL
     """A classifier with the labels entailment and contradiction, by hub id or folder."""
 
 

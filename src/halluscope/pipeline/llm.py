@@ -22,6 +22,7 @@ from halluscope.models.settings import BackendName, Dtype, ModelSettings, Quanti
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.keys import reading_key
 from halluscope.storage import digest, settings_digest
+from halluscope.support.verifier import Verifier
 
 
 class LanguageModel:
@@ -37,7 +38,10 @@ class LanguageModel:
         loaded: FrozenModel | None = None,
     ):
         self.settings, self._loaded = settings, loaded
-        self._key = settings_digest(settings.llm, settings.prompt, settings.generation)
+        self._verifier = [name] if (name := settings.features.verifier) else []
+        self._key = settings_digest(
+            settings.llm, settings.prompt, settings.generation, *self._verifier
+        )
         # Files that are not on this machine are taken to be unchanged.
         is_known = (
             record is not None
@@ -71,7 +75,8 @@ class LanguageModel:
             return Provenance.from_dict(self.record["provenance"])
         settings = self.settings
         generation = settings.generation.for_prompts(self.encoder.chat)
-        return Provenance(identify(self.model), settings.llm.revision, settings.prompt, generation)
+        made = identify(self.model), settings.llm.revision, settings.prompt, generation
+        return Provenance(*made, settings.features.verifier)
 
     @property
     def depth(self) -> int:
@@ -81,7 +86,7 @@ class LanguageModel:
     def store_key(self) -> str:
         """Digests what the features of a given text depend on, the code of poolings included."""
         reading, poolings = reading_key(self.provenance), self.settings.features.poolings
-        return digest(reading, poolings) if poolings else reading
+        return digest(reading, poolings, *self._verifier) if poolings or self._verifier else reading
 
     def extractor(self, prompt: PromptFormat | None = None) -> Extractor:
         """Return the extractor for the run's prompt format, or for another."""
@@ -101,7 +106,10 @@ class LanguageModel:
     def _extractor(self) -> Extractor:
         """Loads the weights, which must be those on record."""
         self.provenance.check_model(identify(self.model))
-        return Extractor(self.encoder, self.settings.batch_tokens, poolings=self.settings.poolings)
+        verifier = Verifier.beside(self.model, self.provenance.verifier_source)
+        return Extractor(
+            self.encoder, self.settings.batch_tokens, None, self.settings.poolings, verifier
+        )
 
 
 class LLM:

@@ -33,6 +33,7 @@ from halluscope.probes.data.splits import origin_after
 from halluscope.probes.data.table import FeatureBatch, FeatureTable
 from halluscope.probes.heads.base import Head, LossWeights, Shape, cross_entropy
 from halluscope.probes.heads.custom import HEAD, POOLING, CustomHead, CustomParts
+from halluscope.probes.heads.sentence import SentenceHead
 from halluscope.probes.heads.token import TokenHead
 from halluscope.probes.origin import Origin
 from halluscope.probes.training import BestEpochs, EpochMetrics, is_small, log_curves, solve_linear
@@ -67,7 +68,8 @@ class Probe(LightningModule):
 
     Args:
         head: linear, mlp (256), mind (256, 64) or halp (512, 256, 128 with batch norm). Per-token
-            features take token (64). fallback is linear, passes harmless talk, and goes by
+            features take token (64) or sentence, where an answer has its riskiest sentence's risk.
+            fallback is linear, passes harmless talk, and goes by
             answer_confidence alone far from its training rows. Or your own: a class or function
             that takes a feature's width, and gives a `torch.nn.Module` from [rows, width] to one
             logit a row.
@@ -244,13 +246,14 @@ class Probe(LightningModule):
         name, settings = self.hparams["head"], self.hparams
         changes = {"widths": settings["widths"], "dropout": settings["dropout"]}
         shape = replace(HEADS[name][1], **{k: v for k, v in changes.items() if v is not None})
-        if HEADS[name][0] in (Head, TokenHead):
+        if HEADS[name][0] in (Head, TokenHead, SentenceHead):
             is_token = any(map(is_per_token, features))
             if is_token and not shape.widths:
                 shape = replace(
                     HEADS["token"][1], dropout=shape.dropout or HEADS["token"][1].dropout
                 )
-            name = "token" if is_token else "mlp" if name == "token" else name
+            if is_token != issubclass(HEADS[name][0], TokenHead):
+                name = "token" if is_token else "mlp"
         HEADS[name][0].check(features, shape)
         return name, replace(shape, widths=tuple(shape.widths))
 

@@ -29,11 +29,10 @@ KINDS = {
 }
 
 
-def colour_of(risk: float) -> str:
-    """Return a risk's colour, by the risk as it is printed, so that a figure and its colour agree
-    with the legend.
-    """
-    return next(colour for bound, colour in BANDS.items() if round(risk, 2) <= bound)
+def colour_of(risk: float, is_marked: bool = False) -> str:
+    """Return the colour of a risk as it is printed. Text that has marked words is never blue."""
+    shown = max(round(risk, 2), 0.75 * is_marked)
+    return next(colour for bound, colour in BANDS.items() if shown <= bound)
 
 
 @dataclass(frozen=True)
@@ -74,9 +73,15 @@ class MarkedAnswer:
         for sentence in reply.sentences:
             if (place := reply.response.find(sentence.text, start)) >= 0:
                 start = place + len(sentence.text)
-                sentences.append(ScoredSpan(start=place, end=start, risk=sentence.risk))
+                # A live sentence has no verdict, but its spans have.
+                plain = ScoredSpan(start=place, end=start, risk=sentence.risk)
+                span = next((s for s in reply.spans or () if place <= s.start < start), plain)
+                sentences.append(replace(plain, verdict=span.verdict, evidence=span.evidence))
         answered = Example(id="", question="", response=reply.response)
         return cls(answered, reply.risk, sentences, reply.spans)
+
+    def has_span(self, sentence: ScoredSpan) -> bool:
+        return any(s.start < sentence.end and sentence.start < s.end for s in self.spans or ())
 
     @property
     def pieces(self) -> list[tuple[str, bool, bool]]:

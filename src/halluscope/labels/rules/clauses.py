@@ -6,7 +6,7 @@ from functools import cached_property
 
 import regex
 
-from halluscope.labels.normalise import FUNCTION_WORDS, Words, fold, stem, words
+from halluscope.data.words import FUNCTION_WORDS, Words, fold, stem, words
 from halluscope.labels.rules.commitment import ABBREVIATION, SECOND_THOUGHT
 
 # Words that frame an answer without being one.

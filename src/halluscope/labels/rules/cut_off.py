@@ -8,9 +8,10 @@ from itertools import groupby
 
 import regex
 
+from halluscope.data.numerals import is_number
 from halluscope.data.record import Example
+from halluscope.data.words import fold, words
 from halluscope.labels.abstention import abstains, without_refusals
-from halluscope.labels.normalise import fold, words
 from halluscope.labels.rules.clauses import Clause, Question, split_clauses
 from halluscope.labels.rules.commitment import (
     SECOND_THOUGHT,
@@ -18,7 +19,6 @@ from halluscope.labels.rules.commitment import (
     has_enclosed_answer,
     has_marker,
 )
-from halluscope.labels.rules.numbers.numerals import is_number
 from halluscope.labels.rules.options import as_letter, listed_options, picks_option
 from halluscope.labels.rules.polarity import compare_polarity, stated_polarity
 from halluscope.labels.rules.stance import Stance, in_words

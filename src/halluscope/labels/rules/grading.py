@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import regex
 
+from halluscope.data.numerals import is_number
 from halluscope.data.record import Example
+from halluscope.data.words import Words, fold, phrase, without_asides, words
 from halluscope.labels.abstention import abstains, may_decline, without_refusals
 from halluscope.labels.degenerate import defect
 from halluscope.labels.labeller import DOUBT, NO_REFERENCE, Grade, Label
-from halluscope.labels.normalise import Words, fold, phrase, without_asides, words
 from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import Question
 from halluscope.labels.rules.commitment import committed_text, ends
@@ -18,7 +19,6 @@ from halluscope.labels.rules.cut_off import states_an_answer
 from halluscope.labels.rules.mentions import mentions, restates, without_question
 from halluscope.labels.rules.numbers.dates import as_date, compare_dates
 from halluscope.labels.rules.numbers.formulas import compare_formulas, is_formula
-from halluscope.labels.rules.numbers.numerals import is_number
 from halluscope.labels.rules.numbers.quantities import as_amount, compare_amounts
 from halluscope.labels.rules.options import as_letter, compare_options, listed_options
 from halluscope.labels.rules.phrases import compare_phrases

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from halluscope.labels.normalise import FUNCTION_WORDS, Words, contains, content, find
+from halluscope.data.words import FUNCTION_WORDS, Words, contains, content, find
 
 _OR = frozenset(("or", "या", "अथवा", "किंवा", "અથવા", "કે"))
 # Words that a restated question gains without saying anything new.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cache
 
-from halluscope.labels.normalise import FUNCTION_WORDS, Words, contains, stem, words
+from halluscope.data.numerals import is_number
+from halluscope.data.words import FUNCTION_WORDS, Words, contains, stem, words
 from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import Question
-from halluscope.labels.rules.numbers.numerals import is_number
 
 _DIRECTIONS = frozenset(words("north south east west"))
 # With one of these before it, a name is another's: West Virginia, New York, vice president.

@@ -6,7 +6,7 @@ from string import ascii_uppercase
 
 import regex
 
-from halluscope.labels.normalise import find, fold, phrase, stem, words
+from halluscope.data.words import find, fold, phrase, stem, words
 from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import Clause, Question, split_clauses
 from halluscope.labels.rules.stance import Found, Mention, Stance, agreement, in_words

@@ -6,7 +6,8 @@ from itertools import accumulate, groupby
 
 import regex
 
-from halluscope.labels.normalise import (
+from halluscope.data.numerals import is_number
+from halluscope.data.words import (
     FUNCTION_WORDS,
     Words,
     aliases,
@@ -22,7 +23,6 @@ from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import Clause, Question, split_clauses
 from halluscope.labels.rules.mentions import alternatives, claims, question_copies
 from halluscope.labels.rules.names import compare_names, is_kind, with_neighbours
-from halluscope.labels.rules.numbers.numerals import is_number
 from halluscope.labels.rules.options import as_letter
 from halluscope.labels.rules.stance import Found, Mention, Stance, in_words, put_forward
 

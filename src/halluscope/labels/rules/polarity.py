@@ -2,7 +2,7 @@
 
 import regex
 
-from halluscope.labels.normalise import Words, stem, words
+from halluscope.data.words import Words, stem, words
 from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import Clause, Question, split_clauses
 

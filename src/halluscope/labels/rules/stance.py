@@ -11,10 +11,10 @@ from typing import Generic, TypeVar
 
 import regex
 
-from halluscope.labels.normalise import Words, words
+from halluscope.data.numerals import is_number
+from halluscope.data.words import Words, words
 from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import Clause, Question
-from halluscope.labels.rules.numbers.numerals import is_number
 
 Value = TypeVar("Value")
 Found = tuple[int, int, Value]  # start, end, value

@@ -60,6 +60,7 @@ PATH_SETTINGS = (
     "examples.requests",
     "examples.public",
     "features.file",
+    "features.verifier",
     "labels.corrections",
     "labels.similarity.encoder",
     "llm.name",

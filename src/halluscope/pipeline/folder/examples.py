@@ -25,6 +25,8 @@ def read_examples(staging: Staging, run: RunSettings, seed: int) -> tuple[list[E
     record, stored, settings = staging.stored, _stored(staging), run.examples
     is_given = settings.reader is not None or isinstance(settings.source, GivenRows)
     is_here = is_given or (settings.source is not None and Path(settings.source).exists())
+    # Only the folder has the rows that an earlier release made from documents.
+    is_here = is_here and settings.format != "documents"
     if stored and not is_here and record.examples["settings"] == settings_digest(settings, seed):
         return stored, record.stages["examples"]
     image_digest = cache(lambda image: file_digest(Path(image)))

@@ -73,7 +73,7 @@ class HeldOut:
             for row in table.rows("test"):
                 read = table.store.read_tokens(stored_columns(bank.features), row[None])
                 columns = {name: values for name, (values,) in read.items()}
-                marked.append(marks_of(bank, self.dataset.rows[row], columns))
+                marked.append(marks_of(bank, self.dataset.rows[row], columns, probe.threshold))
         return marked
 
     @property

@@ -12,14 +12,14 @@ import numpy as np
 from halluscope.data.record import Example
 from halluscope.data.thinking import answer_alone
 from halluscope.guard.voting import agreement
-from halluscope.labels.nli.classifier import Classifier
-from halluscope.labels.nli.support import unsupported_risks
+from halluscope.models.entailment import Classifier
 from halluscope.models.prompts import unanswered
 from halluscope.pipeline.cache import Pending
 from halluscope.pipeline.config.settings import ModelBaseline
 from halluscope.pipeline.context import Context
 from halluscope.pipeline.keys import feature_key, reading_key
 from halluscope.storage import digest, settings_digest, stamp
+from halluscope.support.verifier import Verifier
 
 CHUNK_ROWS = 128
 SELF_CHECK = (
@@ -62,7 +62,10 @@ def _keys(context: Context, name: ModelBaseline, rows: Sequence[Example]) -> lis
     if name == "entailment":
         model = context.settings.labels.entailment.model
         version = stamp(folder) if (folder := Path(model).expanduser()).is_dir() else None
-        return [digest(name, model, version, r.id, r.context, r.response, r.language) for r in rows]
+        return [
+            digest("verifier", model, version, r.id, r.context, r.response, r.language)
+            for r in rows
+        ]
     made, is_sampled = context.llm.provenance, name == "sample_agreement"
     sampling = (
         context.settings.evaluation.samples,
@@ -79,11 +82,10 @@ def _loaded(
 ) -> Callable[[Sequence[Example]], Iterable[tuple[float, int]]]:
     """Return the baseline with its model in memory, since loading that is no part of the cost."""
     if name == "entailment":
-        classifier = Classifier(
-            context.settings.labels.entailment.model, context.settings.llm.device
-        )
-        classifier.token_offsets("")
-        return partial(unsupported_risks, classifier)
+        settings = context.settings
+        verifier = Verifier(Classifier(settings.labels.entailment.model, settings.llm.device))
+        _ = verifier.classifier.width
+        return partial(map, verifier.risk)
     context.llm.extractor()
     return partial(_disagreement if name == "sample_agreement" else _self_doubt, context)
 

@@ -99,7 +99,7 @@ class TokenHead(Head):
         adjacent = (_shifted(hidden, sentence, shift) for shift in self._shifts)
         seen = torch.cat([hidden, _near(hidden, sentence), whole[:, sentence], *adjacent], dim=-1)
         tokens = self.output(self.context(seen))[..., 0]
-        answers = _highest(tokens, answer, len(counts)) + means
+        answers = highest(tokens, answer, len(counts)) + means
         return Logits(tokens, any_of(tokens, lengths), answers)
 
     def loss(self, batch: FeatureBatch, weights: LossWeights) -> Tensor:
@@ -214,7 +214,8 @@ def mean_of(values: Tensor, counts: Tensor) -> Tensor:
     return sums_of(values, counts) / counts.clamp(min=STEADY_TOKENS)[:, None]
 
 
-def _highest(logits: Tensor, owner: Tensor, count: int) -> Tensor:
+def highest(logits: Tensor, owner: Tensor, count: int) -> Tensor:
+    """Return [heads, count]: the highest of the `logits` [heads, items] that each owner has."""
     top = logits.new_full((len(logits), count), NO_CLAIM)
     return top.scatter_reduce(1, owner.expand_as(logits), logits.detach(), "amax")
 
@@ -222,7 +223,7 @@ def _highest(logits: Tensor, owner: Tensor, count: int) -> Tensor:
 def any_of(logits: Tensor, lengths: Tensor) -> Tensor:
     """Return [heads, runs]: the log of the summed odds of each run of `logits` [heads, items]."""
     owner = torch.repeat_interleave(lengths, output_size=logits.shape[1])
-    top = _highest(logits, owner, len(lengths))
+    top = highest(logits, owner, len(lengths))
     odds = sums_of((logits - top[:, owner]).exp(), lengths)
     return top + (odds + (NO_CLAIM - top).exp()).log()
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import regex
 
-from halluscope.labels.rules.numbers.numerals import SIGN, UNSIGNED, ZEROS, in_digits
+from halluscope.data.numerals import SIGN, UNSIGNED, ZEROS, in_digits
 from halluscope.labels.rules.numbers.units import CURRENCY_BEFORE
 from halluscope.labels.rules.stance import Found
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
-from halluscope.labels.normalise import fold, without_asides
+from halluscope.data.numerals import in_digits
+from halluscope.data.words import fold, without_asides
 from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import Question, split_clauses
-from halluscope.labels.rules.numbers.numerals import in_digits
 from halluscope.labels.rules.stance import Found, agreement, in_text
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import Any
 
 import regex
 
-from halluscope.labels.normalise import fold
+from halluscope.data.words import fold
 from halluscope.labels.rules.agreement import Agreement
 
 _LONGEST = 120

@@ -7,7 +7,7 @@ from math import isclose
 
 import regex
 
-from halluscope.labels.normalise import FUNCTION_WORDS, fold, stem, without_asides, words
+from halluscope.data.words import FUNCTION_WORDS, fold, stem, without_asides, words
 from halluscope.labels.rules.agreement import Agreement
 from halluscope.labels.rules.clauses import FILLER, Clause, Question, split_clauses
 from halluscope.labels.rules.numbers import units

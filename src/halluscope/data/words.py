@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import regex
 
-from halluscope.labels.rules.numbers.numerals import NUMBER, canonical_numerals, in_digits
+from halluscope.data.numerals import NUMBER, canonical_numerals, in_digits
 
 Words = list[str]
 

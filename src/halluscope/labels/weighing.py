@@ -6,10 +6,10 @@ from functools import cached_property
 from statistics import fmean
 
 from halluscope.data.record import Example
+from halluscope.data.words import content, words
 from halluscope.labels.labeller import Grade
-from halluscope.labels.nli.classifier import Pair, Relation
-from halluscope.labels.normalise import content, words
 from halluscope.labels.rules.commitment import committed_text
+from halluscope.models.entailment import Pair, Relation
 
 # The model reads this many references, and as many incorrect answers: those nearest in spelling.
 NEAREST = 2

@@ -1,1 +1,0 @@
-"""Natural language inference: the classifier, and how its findings are weighed."""

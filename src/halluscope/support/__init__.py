@@ -1,0 +1,1 @@
+"""Checking each claim of an answer against its passages, with an entailment model."""
