@@ -11,11 +11,11 @@ from typing import Any
 
 import yaml
 
-from halluscope.data.rows import read_rows
+from halluscope.data.files.archives import STANDARD_INPUT
+from halluscope.data.rows import FIRST_ROWS, read_rows
 from halluscope.errors import HalluscopeError
 from halluscope.pipeline.config.recipes import find_recipe
 
-FIRST_ROWS = 200
 _COLUMN = "examples.columns."
 # With one of these, the settings are not all in sight, or the data will not be read.
 _OPAQUE = ("help", "print_config", "config", "examples", "examples.columns", "labels")
@@ -30,6 +30,7 @@ def check_columns_early(verb: str, arguments: Sequence[str]) -> None:
         "-h" in arguments
         or not settings.keys().isdisjoint(_OPAQUE)
         or settings.get("examples.format", "rows") != "rows"
+        or source == STANDARD_INPUT
         or not (isinstance(source, str) and Path(source).expanduser().is_file())
     ):
         return
@@ -41,13 +42,19 @@ def check_columns_early(verb: str, arguments: Sequence[str]) -> None:
     requests = settings.get("examples.requests")
     logging.disable(logging.WARNING)
     try:
-        rows = read_rows(source, columns=columns, requests=None if requests == "null" else requests)
+        rows = read_rows(
+            source,
+            columns=columns,
+            requests=None if requests == "null" else requests,
+            # These two verbs report each bad row themselves, and go on.
+            on_bad=(lambda error: None) if verb in ("score", "judge") else None,
+        )
         first = list(islice(rows, FIRST_ROWS))
     finally:
         logging.disable(logging.NOTSET)
     labeller = settings.get("labeller", settings.get("labels.labeller", "match"))
     is_blank = not any(r.reference or r.unanswerable or r.hallucinated is not None for r in first)
-    if is_blank and labeller == "match" and verb not in ("generate", "score", "ask"):
+    if first and is_blank and labeller == "match" and verb not in ("generate", "score", "ask"):
         from halluscope.labels.match import MatchLabeller
 
         MatchLabeller().check(first[0])

@@ -1,12 +1,12 @@
 """A user's rows, checked and turned into examples."""
 
 import logging
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +15,30 @@ from halluscope.data.benchmarks.ragtruth import is_ragtruth, read_ragtruth
 from halluscope.data.columns import check_columns, missing_column
 from halluscope.data.files.delimited import delimiter_of
 from halluscope.data.files.escaping import as_exported
-from halluscope.data.files.headers import PlacedRow
+from halluscope.data.files.headers import BadRow, PlacedRow
+from halluscope.data.files.lines import DataFile
 from halluscope.data.files.memory import GivenRows, raw_rows
 from halluscope.data.files.references import with_sheet_references
-from halluscope.data.files.tables import is_hub_id, is_sheet, read_placed_rows
+from halluscope.data.files.tables import is_sheet, read_placed_rows, tables_of
+from halluscope.data.images import image_fault
 from halluscope.data.record import Example
 from halluscope.data.shapes.chat import with_requests
 from halluscope.data.shapes.fields import Fields
 from halluscope.data.shapes.lm_eval import once_a_document
-from halluscope.data.shapes.mapping import Mapper
+from halluscope.data.shapes.mapping import Mapper, NoQuestionError
 from halluscope.data.shapes.messages import is_conversation
-from halluscope.data.shapes.row import NoAnswerError, Row
+from halluscope.data.shapes.row import MadeRow, NoAnswerError, Row
 from halluscope.data.shapes.squad import nested_questions
+from halluscope.data.traces.layouts import held_records
+from halluscope.data.traces.steps import FiledRow, whole_traces
 from halluscope.errors import HalluscopeError
 
 logger = logging.getLogger(__name__)
+
+OnBad = Callable[[HalluscopeError], None]
+# The rows that show whether a file can be read at all.
+FIRST_ROWS = 200
+_TOO_DEEP = "a value is nested too deeply. Flatten it."
 
 
 def read_rows(
@@ -40,29 +49,42 @@ def read_rows(
     hub_config: str | None = None,
     hub_split: str | None = None,
     question_for: Callable[[int], str] | None = None,
+    on_bad: OnBad | None = None,
+    open_images: bool = False,
 ) -> Iterator[Example]:
-    """Read a file or hub data set. `columns` maps a field's name to the column that holds it.
+    """Read a file, folder or hub data set. `columns` maps a field's name to its column.
 
     With `question_for`, a row needs no question, and gets what that gives for the row's number.
+    A bad row raises, or goes to `on_bad`. With `open_images`, a broken image makes a row bad.
     """
     columns = columns or {}
     check_columns(columns)
     if not (columns or requests) and is_ragtruth(source):
         logger.info("Reading %s as RAGTruth", source)
-        return check_examples(read_ragtruth(source), source)
-
+        yield from check_examples(read_ragtruth(source), source)
+        return
     key = columns.get("question") or columns.get("messages") or "question"
+    with tables_of(source) as tables:
 
-    def placed_rows() -> Iterator[PlacedRow]:
-        rows = read_placed_rows(source, key_column=key, hub_config=hub_config, hub_split=hub_split)
-        return _questions(
-            once_a_document(with_requests(rows, requests) if requests else rows), source
-        )
+        def records() -> Iterator[FiledRow]:
+            for table in tables:
+                rows = read_placed_rows(
+                    table, key_column=key, hub_config=hub_config, hub_split=hub_split, keep_bad=True
+                )
+                rows = once_a_document(with_requests(rows, requests) if requests else rows)
+                yield from ((table, place, raw) for place, raw in _parts(rows))
 
-    if any(columns.values()):
-        _require_columns(source, placed_rows(), columns)
-    examples = _read_rows(source, placed_rows(), Mapper(columns), key, question_for)
-    return check_examples(examples, source)
+        def rows() -> Iterator[FiledRow]:
+            # A user who says where the exchange is wants a row for each record.
+            if any(map(columns.get, ("question", "messages", "response"))):
+                return records()
+            return whole_traces(records, list(filter(None, columns.values())))
+
+        name = tables[0] if len(tables) == 1 else source
+        if any(columns.values()):
+            _require_columns(name, rows(), columns)
+        reader = _Reader(name, Mapper(columns), key, question_for, open_images)
+        yield from reader.read(rows(), on_bad)
 
 
 def to_examples(rows: Iterable[Any]) -> list[Example]:
@@ -108,79 +130,156 @@ def check_examples(examples: Iterable[Example], source: str) -> Iterator[Example
     seen: dict[str, int] = {}
     for number, example in enumerate(examples, 1):
         if (first := seen.setdefault(example.id, number)) != number:
-            raise HalluscopeError(
-                f"{source} has the duplicate id {example.id!r:.60}, in rows {first} and {number} "
-                "of its data. Give each row its own id, or ignore the column with "
-                f"{flag('examples.columns.id')}.",
-                setting="examples.columns.id",
-            )
+            raise _duplicate(source, example.id, first, number)
         yield example
     if not seen:
-        raise HalluscopeError(f"{source} is empty: it has no rows. Add at least one question.")
+        raise _empty(source)
 
 
-def _read_rows(
-    source: str,
-    rows: Iterable[PlacedRow],
-    mapper: Mapper,
-    key: str,
-    question_for: Callable[[int], str] | None,
-) -> Iterator[Example]:
-    from_sheet = is_sheet(source)
-    folder = Path() if is_hub_id(source) else Path(source).expanduser().parent
-    left_out, kept = defaultdict(list), 0
-    has_semicolons = cache(partial(_has_semicolons, source, key))
-    for number, (place, raw) in enumerate(rows):
-        with _placed(f"{source}, {place}"):
+def _duplicate(holder: str, name: str, first: int, number: int) -> HalluscopeError:
+    return HalluscopeError(
+        f"{holder} has the duplicate id {name!r:.60}, in rows {first} and {number} "
+        "of its data. Give each row its own id, or ignore the column with "
+        f"{flag('examples.columns.id')}.",
+        setting="examples.columns.id",
+    )
+
+
+def _empty(source: str) -> HalluscopeError:
+    return HalluscopeError(f"{source} is empty: it has no rows. Add at least one question.")
+
+
+class _Reader:
+    """Turns the raw rows of one source into examples, and tells the user what it left out."""
+
+    def __init__(
+        self,
+        source: str,
+        mapper: Mapper,
+        key: str,
+        question_for: Callable[[int], str] | None,
+        open_images: bool,
+    ):
+        self.source, self.mapper, self.question_for = source, mapper, question_for
+        self.has_semicolons = cache(partial(_has_semicolons, key_column=key))
+        self.image_fault = cache(image_fault) if open_images else None
+        self.seen: dict[str, tuple[str, int]] = {}
+
+    def read(self, rows: Iterable[FiledRow], on_bad: OnBad | None) -> Iterator[Example]:
+        left_out: Counter[str] = Counter()
+        firsts: dict[str, str] = {}
+        # Until a row has been read, the fault may be the whole file's.
+        held: list[HalluscopeError] = []
+        has_bad = False
+        example: Example | None
+        for number, (file, place, raw) in enumerate(rows):
             try:
-                cells = mapper.cells(
-                    as_exported(raw) if from_sheet else raw,
-                    question_for and partial(question_for, number),
-                )
-                example = Fields(cells, folder, from_sheet).to_example(number)
-                example = with_sheet_references(example, has_semicolons) if from_sheet else example
+                with _placed(f"{file}, {place}", keep=NoAnswerError):
+                    example = self._example(file, raw, number)
             except NoAnswerError as error:
-                left_out[error.reason].append(f"{place}: {error}")
+                left_out[error.reason] += 1
+                where = place if file == self.source else f"{file}, {place}"
+                firsts.setdefault(error.reason, f"{where}: {error}")
                 continue
-        if other := mapper.other(raw, cells):
-            example = replace(example, other=other)
-        kept += 1
-        yield example
-    for places in left_out.values():
-        if not kept:
-            raise HalluscopeError(f"{source} has no row with an answer. See {places[0]}")
-        logger.warning("Left out %d row(s) of %s, such as %s", len(places), source, places[0])
-    if kept:
-        mapper.report(source)
-        for warning in mapper.warnings():
+            except HalluscopeError as error:
+                if on_bad is None:
+                    raise
+                held.append(error)
+                example, has_bad = None, True
+            if on_bad and (self.seen or len(held) >= FIRST_ROWS):
+                self._report(held, on_bad)
+            if example:
+                yield example
+        if on_bad:
+            self._report(held, on_bad)
+        for reason, first in firsts.items():
+            if not (self.seen or has_bad):
+                raise HalluscopeError(f"{self.source} has no row with an answer. See {first}")
+            logger.warning(
+                "Left out %d row(s) of %s, such as %s", left_out[reason], self.source, first
+            )
+        if self.seen:
+            self._describe_columns()
+        elif not has_bad:
+            raise _empty(self.source)
+
+    def _example(self, file: str, raw: Mapping[str, Any], number: int) -> Example:
+        if isinstance(raw, BadRow):
+            raise raw.error
+        folder = file.folder if isinstance(file, DataFile) else Path()
+        from_sheet = is_sheet(file) and not isinstance(raw, MadeRow)
+        cells = self.mapper.cells(
+            as_exported(raw) if from_sheet else raw,
+            self.question_for and partial(self.question_for, number),
+        )
+        example = Fields(cells, folder, from_sheet).to_example(number)
+        if from_sheet:
+            example = with_sheet_references(example, partial(self.has_semicolons, file))
+        if example.image and self.image_fault and (fault := self.image_fault(example.image)):
+            raise HalluscopeError(f"the image {fault}")
+        name = example.id
+        if self.seen.get(name, (file,))[0] != file:
+            # Each file of a folder may count its own rows from 1.
+            name = f"{Path(file).relative_to(self.source).as_posix()}:{name}"
+        if (first := self.seen.setdefault(name, (file, number))[1]) != number:
+            raise _duplicate("the file", name, first + 1, number + 1)
+        return replace(example, id=name, other=self.mapper.other(raw, cells))
+
+    def _report(self, errors: list[HalluscopeError], on_bad: OnBad) -> None:
+        """Pass the errors on and forget them, or raise if no row so far has had a question."""
+        read = {name for name, _ in self.mapper.read}
+        if read.isdisjoint(("question", "messages")):
+            for error in errors:
+                if isinstance(error, NoQuestionError):
+                    raise error
+        for error in errors:
+            on_bad(error)
+        errors.clear()
+
+    def _describe_columns(self) -> None:
+        self.mapper.report(self.source)
+        for warning in self.mapper.warnings():
             # Rows in memory go through several functions, one after another.
-            if isinstance(source, GivenRows):
+            if isinstance(self.source, GivenRows):
                 _warn_once(warning)
             else:
                 logger.warning("%s", warning)
 
 
 def _has_semicolons(source: str, key_column: str) -> bool:
-    path = Path(source).expanduser()
-    return path.suffix.lower() != ".xlsx" and delimiter_of(path, key_column)[0] == ";"
+    file = DataFile.of(source)
+    return file.suffix != ".xlsx" and delimiter_of(file, key_column)[0] == ";"
 
 
-def _questions(rows: Iterable[PlacedRow], source: str) -> Iterator[PlacedRow]:
+def _parts(rows: Iterable[PlacedRow]) -> Iterator[PlacedRow]:
+    """Yield each row or, if it holds several questions or records, each of those."""
     for place, raw in rows:
-        with _placed(f"{source}, {place}"):
-            parts = list(nested_questions(raw))
+        try:
+            unit, parts = "question", list(nested_questions(raw))
+            if parts and parts[0] is raw:
+                unit, parts = "record", list(held_records(raw))
+        except HalluscopeError as error:
+            raw = BadRow(error)
+            parts = [raw]
+        except RecursionError:
+            raw = BadRow(HalluscopeError(_TOO_DEEP))
+            parts = [raw]
         for number, part in enumerate(parts, 1):
-            yield (place, raw) if part is raw else (f"{place}, question {number}", dict(part))
+            yield (place, raw) if part is raw else (f"{place}, {unit} {number}", dict(part))
 
 
-def _require_columns(source: str, rows: Iterator[PlacedRow], columns: Mapping[str, str]) -> None:
+def _require_columns(source: str, rows: Iterator[FiledRow], columns: Mapping[str, str]) -> None:
     """Look ahead for the columns that the user named. JSON rows may differ in their keys."""
     missing = {name: path for name, path in columns.items() if path}
     found: dict[str, Any] = {}
     has_header = is_sheet(source) or source.lower().endswith(".parquet")
     is_flat = not any("." in path for path in missing.values())
-    for _, raw in islice(rows, 1 if has_header and is_flat else None):
+    good = (raw for _, _, raw in rows if not isinstance(raw, BadRow))
+    for raw in good:
         if is_flat and raw.keys() <= found.keys():
+            # All of a table's rows have the same columns.
+            if has_header and not isinstance(raw, MadeRow):
+                break
             continue
         found |= raw
         row = Row(raw)
@@ -194,13 +293,18 @@ def _require_columns(source: str, rows: Iterator[PlacedRow], columns: Mapping[st
 
 
 @contextmanager
-def _placed(place: str) -> Iterator[None]:
+def _placed(place: str, keep: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+    """Put the place before the message of an error, unless it is of the kind to `keep`."""
     try:
         yield
+    except keep:
+        raise
+    except NoQuestionError as error:
+        raise NoQuestionError(f"{place}: {error}") from None
     except HalluscopeError as error:
-        raise HalluscopeError(f"{place}: {error}") from None
+        raise HalluscopeError(f"{place}: {error}", setting=error.setting) from None
     except RecursionError:
-        raise HalluscopeError(f"{place}: a value is nested too deeply. Flatten it.") from None
+        raise HalluscopeError(f"{place}: {_TOO_DEEP}") from None
 
 
 @lru_cache(maxsize=256)

@@ -20,7 +20,7 @@ from halluscope.data.files.memory import GivenRows
 from halluscope.data.files.tables import read_placed_rows
 from halluscope.data.images import check_images
 from halluscope.data.record import Example
-from halluscope.data.rows import check_examples, read_rows
+from halluscope.data.rows import OnBad, check_examples, read_rows
 from halluscope.data.vqa.halp_csv import read_halp_csv
 from halluscope.data.vqa.halp_h5 import read_halp_h5
 from halluscope.data.vqa.kinds import hold_out_mathvista
@@ -37,7 +37,7 @@ class ExampleSettings:
     """The questions to ask."""
 
     source: str | None = None
-    """A file (JSONL, JSON, CSV, TSV, Parquet, .xlsx), a hub data set, `facts` or `mixture`."""
+    """A file of rows or traces, a folder, `-` for stdin, a hub data set, `facts` or `mixture`."""
     format: str = "rows"
     """How to read the source. `rows` is a table of questions, or another tool's log."""
     limit: int | None = None
@@ -107,27 +107,31 @@ def load_examples(
     seed: int,
     keep_other: bool = False,
     question_for: Callable[[int], str] | None = None,
-    on_bad: Callable[[HalluscopeError], None] | None = None,
+    on_bad: OnBad | None = None,
 ) -> Iterator[Example]:
     """Yield the examples of a run, in their source's order, with unread columns if wanted.
 
     A row that cannot be read raises or, with `on_bad`, is passed to that as an error and left out.
+    That holds for the format `rows`. A benchmark's own files must be whole.
     """
     if reader := settings.reader:
         given = reader.function(settings.source) if settings.source else reader.function()
         settings = replace(settings, source=GivenRows.of(given, f"the data from {reader.name}"))
     read = READERS[settings.format]
-    examples = (
-        _read_rows(settings, seed, question_for) if read is _read_rows else read(settings, seed)
-    )
+    if read is _read_rows:
+        examples = _read_rows(settings, seed, question_for, on_bad)
+    else:
+        examples = check_examples(read(settings, seed), settings.source or settings.format)
+        on_bad = None
     if not keep_other:
         examples = (replace(row, other={}) if row.other else row for row in examples)
-    examples = check_examples(examples, settings.source or settings.format)
     if settings.limit is not None:
         examples = _sample(examples, settings.limit, seed)
     if not settings.train_on_mathvista:
         examples = hold_out_mathvista(examples)
-    for example in check_images(examples, skip_bad=settings.skip_bad_images):
+    if on_bad is None or settings.skip_bad_images:
+        examples = check_images(examples, skip_bad=settings.skip_bad_images)
+    for example in examples:
         yield replace(example, language=example.language or settings.language)
 
 
@@ -151,22 +155,27 @@ def _sample(examples: Iterable[Example], limit: int, seed: int) -> Iterator[Exam
 
 
 def _read_rows(
-    settings: ExampleSettings, seed: int, question_for: Callable[[int], str] | None = None
+    settings: ExampleSettings,
+    seed: int,
+    question_for: Callable[[int], str] | None = None,
+    on_bad: OnBad | None = None,
 ) -> Iterator[Example]:
     source = require_source(settings)
     if source == "facts":
         from halluscope.data.benchmarks.facts import city_questions
 
-        return city_questions(settings.cities_per_country)
+        return check_examples(city_questions(settings.cities_per_country), source)
     if source == "mixture":
         from halluscope.data.general.mixture import guard_mixture
 
-        return guard_mixture(seed, settings.public)
+        return check_examples(guard_mixture(seed, settings.public), source)
     return read_rows(
         source,
         columns=settings.columns,
         requests=settings.requests,
         question_for=question_for,
+        on_bad=on_bad,
+        open_images=on_bad is not None and not settings.skip_bad_images,
         hub_config=settings.hub_config,
         hub_split=settings.hub_split,
     )

@@ -119,9 +119,15 @@ def _from_python(text: str) -> Any:
 
 
 class _WithoutArrays(ast.NodeTransformer):
-    """Within an object, pandas writes a list as array([...], dtype=object)."""
+    """Within an object, pandas writes a list as array([...], dtype=object).
+
+    It writes LangChain's documents as Document(page_content=...).
+    """
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        if isinstance(node.func, ast.Name) and node.func.id == "Document":
+            texts = [pair.value for pair in node.keywords if pair.arg == "page_content"]
+            return texts[0] if texts else node
         is_array = isinstance(node.func, ast.Name) and node.func.id == "array" and node.args
         return self.visit(node.args[0]) if is_array else node
 

@@ -1,12 +1,12 @@
 """CSV and TSV. `csv` parses them; this chooses the separator and refuses shifted rows."""
 
 import csv
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from pathlib import Path
 
 from halluscope.data.files.headers import (
+    BadRow,
     PlacedRow,
     Record,
     filled_cells,
@@ -14,24 +14,24 @@ from halluscope.data.files.headers import (
     named_rows,
     top_records,
 )
-from halluscope.data.files.lines import read_lines
+from halluscope.data.files.lines import DataFile, read_lines
 from halluscope.data.values import MAX_FIELD_CHARACTERS
 from halluscope.errors import HalluscopeError
 
 
-def read_delimited(path: Path, key_column: str) -> Iterator[PlacedRow]:
-    delimiter, start = delimiter_of(path, key_column)
-    quoted = delimiter != "\t" or _is_quoted(path)
-    records = _records(path, delimiter, quoted=quoted, strict=True)
-    return named_rows(path, "line", _aligned(path, islice(records, start, None)))
+def read_delimited(file: DataFile, key_column: str) -> Iterator[PlacedRow]:
+    delimiter, start = delimiter_of(file, key_column)
+    quoted = delimiter != "\t" or _is_quoted(file)
+    records = _records(file, delimiter, quoted=quoted, strict=True)
+    return named_rows(file, "line", _aligned(file, islice(records, start, None)))
 
 
-def delimiter_of(path: Path, key_column: str) -> tuple[str, int]:
+def delimiter_of(file: DataFile, key_column: str) -> tuple[str, int]:
     """Return the file's separator, and the place of its header among the records."""
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
-    delimiters = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
-    tops = {delimiter: top_records(_records(path, delimiter)) for delimiter in delimiters}
+    delimiters = "\t,;|" if file.suffix == ".tsv" else ",;\t|"
+    tops = {delimiter: top_records(_records(file, delimiter)) for delimiter in delimiters}
     delimiter = max(tops, key=lambda mark: _header_strength(tops[mark], key_column))
     start, _ = find_header(tops[delimiter], key_column)
     if tops[delimiter] and len(tops[delimiter][start][1]) == 1:
@@ -41,54 +41,75 @@ def delimiter_of(path: Path, key_column: str) -> tuple[str, int]:
 
 
 def _records(
-    path: Path, delimiter: str, *, quoted: bool = True, strict: bool = False
+    file: DataFile, delimiter: str, *, quoted: bool = True, strict: bool = False
 ) -> Iterator[Record]:
-    reader = csv.reader(
-        read_lines(path),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=delimiter != "\t",
-        strict=strict,
-    )
-    line = 1
-    try:
-        for cells in reader:
-            if filled_cells(cells):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise HalluscopeError(
-            f"{path}, line {line}: a quote is left open or misplaced, or a cell is over "
-            f"{MAX_FIELD_CHARACTERS:,} characters ({error}). "
-            'Put the whole cell in quotes, and write each quote inside it as "".'
-        ) from None
+    """Yield each record after its line. One that cannot be parsed has a BadRow as its only cell."""
+    lines, line = read_lines(file), 1
+    taken: list[str] = []
+    again: deque[str] = deque()
+
+    def take() -> str:
+        taken.append(again.popleft() if again else next(lines, ""))
+        return taken[-1]
+
+    while True:
+        try:
+            for cells in csv.reader(
+                iter(take, ""),
+                delimiter=delimiter,
+                quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+                skipinitialspace=delimiter != "\t",
+                strict=strict,
+            ):
+                if filled_cells(cells):
+                    yield line, cells
+                line += len(taken)
+                taken.clear()
+            return
+        except csv.Error as error:
+            cause = (
+                "a quote is left open or misplaced, or a cell is over "
+                f"{MAX_FIELD_CHARACTERS:,} characters ({error}). "
+                'Put the whole cell in quotes, and write each quote inside it as "".'
+            )
+        yield line, [BadRow(HalluscopeError(cause))]
+        # An open quote has swallowed the rows below it.
+        again.extendleft(reversed(taken[1:]))
+        taken.clear()
+        line += 1
 
 
-def _aligned(path: Path, records: Iterator[Record]) -> Iterator[Record]:
-    """Refuse a row that a separator within a cell has shifted, even into an empty last column."""
+def _aligned(file: DataFile, records: Iterator[Record]) -> Iterator[Record]:
+    """Mark a row that a separator within a cell has shifted, even into an empty last column."""
     top = top_records(records)
     if not top:
         return
-    width = len(top[0][1])
+    line, header = top[0]
+    if isinstance(header[0], BadRow):
+        raise HalluscopeError(f"{file}, line {line}: {header[0].error}")
+    width = len(header)
     # Some programs end every row but the header with a separator.
-    allowed = max(width, min((len(cells) for _, cells in top[1:]), default=0))
+    allowed = max(width, min((len(cells) for cells in _parsed(top[1:])), default=0))
     for line, cells in chain(top, records):
         if len(cells) > allowed or filled_cells(cells[width:]):
-            raise HalluscopeError(
-                f"{path}, line {line}: {len(cells)} cells under a header of {width}. Put quotes "
+            cause = (
+                f"{len(cells)} cells under a header of {width}. Put quotes "
                 "around a cell that contains the separator, or remove a stray one."
             )
+            cells = [BadRow(HalluscopeError(cause))]
         yield line, cells
 
 
-def _is_quoted(path: Path) -> bool:
+def _parsed(records: Iterable[Record]) -> Iterator[list[str]]:
+    return (cells for _, cells in records if not isinstance(cells[0], BadRow))
+
+
+def _is_quoted(file: DataFile) -> bool:
     """Whether the file's cells are quoted.
 
     Excel quotes tab-separated cells as in CSV. Most scripts do not: their quotes are text.
     """
-    with suppress(HalluscopeError):
-        return all(_records(path, "\t", strict=True))
-    return False
+    return not any(isinstance(cells[0], BadRow) for _, cells in _records(file, "\t", strict=True))
 
 
 def _header_strength(top: Sequence[Record], key_column: str) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
-from pathlib import Path
 from typing import Any
 
 from halluscope.data.columns import USUAL_NAMES, key_names, plain_name
@@ -13,6 +12,13 @@ HEADER_SEARCH_ROWS = 30
 
 PlacedRow = tuple[str, dict[str, Any]]
 Record = tuple[int, list[Any]]
+
+
+class BadRow(dict[str, Any]):
+    """Stands for a row that cannot be read, so that the rows after it keep their numbers."""
+
+    def __init__(self, error: HalluscopeError):
+        self.error = error
 
 
 def filled_cells(cells: Sequence[Any]) -> list[str]:
@@ -43,15 +49,18 @@ def find_header(top: Sequence[Record], key_column: str) -> tuple[int, int]:
     return next(wide, 0), 0
 
 
-def named_rows(path: Path, unit: str, records: Iterator[Record]) -> Iterator[PlacedRow]:
+def named_rows(file: str, unit: str, records: Iterator[Record]) -> Iterator[PlacedRow]:
     number, header = next(records, (0, []))
     names = [str(cell).strip() for cell in header]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise HalluscopeError(
-            f"{path}, {unit} {number}: two columns are named {repeated[0]!r}. Rename one."
+            f"{file}, {unit} {number}: two columns are named {repeated[0]!r}. Rename one."
         )
     plain = [plain_name(name) for name in names if name]
     for number, cells in records:
+        if cells and isinstance(cells[0], BadRow):
+            yield f"{unit} {number}", cells[0]
+            continue
         filled = filled_cells(cells)
         # Files joined end to end repeat their header.
         if len(filled) == len(plain) and all(plain_name(cell[:200]) in plain for cell in filled):
@@ -60,7 +69,7 @@ def named_rows(path: Path, unit: str, records: Iterator[Record]) -> Iterator[Pla
                 continue
             if sorted(again) == sorted(plain):
                 raise HalluscopeError(
-                    f"{path}, {unit} {number}: the header comes again in another order. "
+                    f"{file}, {unit} {number}: the header comes again in another order. "
                     "Give every part of the file the same columns."
                 )
         pairs = zip(names, chain(cells, repeat("")), strict=False)

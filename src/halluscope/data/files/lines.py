@@ -1,4 +1,4 @@
-"""The lines of a text file."""
+"""A file of data, and its lines."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,12 +8,34 @@ from halluscope.errors import HalluscopeError
 MAX_LINE_CHARACTERS = 100_000_000
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+class DataFile(str):
+    """A file's name as the user knows it. Its content may be in an unpacked copy, at `path`."""
+
+    path: Path
+    folder: Path
+    """What the paths in its rows are relative to."""
+
+    def __new__(cls, name: str, path: Path | None = None, folder: Path | None = None) -> "DataFile":
+        file = super().__new__(cls, name)
+        file.path = path or Path(name).expanduser()
+        file.folder = folder or file.path.parent
+        return file
+
+    @classmethod
+    def of(cls, source: str) -> "DataFile":
+        return source if isinstance(source, cls) else cls(source)
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+
+def read_lines(file: DataFile) -> Iterator[str]:
+    with file.path.open(encoding="utf-8-sig", newline="") as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
             if len(line) > MAX_LINE_CHARACTERS:
                 raise HalluscopeError(
-                    f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters. "
+                    f"{file}, line {number}: over {MAX_LINE_CHARACTERS:,} characters. "
                     "Write one row a line."
                 )
             yield line

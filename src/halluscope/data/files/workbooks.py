@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import date, datetime, time, timedelta
 from itertools import islice
-from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
@@ -23,6 +22,7 @@ from halluscope.data.files.headers import (
     named_rows,
     top_records,
 )
+from halluscope.data.files.lines import DataFile
 from halluscope.data.values import FailedFormula, PartialDate, spell_number
 from halluscope.errors import HalluscopeError
 
@@ -31,19 +31,19 @@ logger = logging.getLogger(__name__)
 MAX_WORKBOOK_BYTES = 1024**3
 
 
-def read_workbook(path: Path, key_column: str) -> Iterator[PlacedRow]:
+def read_workbook(file: DataFile, key_column: str) -> Iterator[PlacedRow]:
     """Read the first sheet that has `key_column`, or else the first sheet. Hidden ones are last."""
     from openpyxl.reader.excel import ExcelReader
 
     try:
-        with ZipFile(path) as archive:
+        with ZipFile(file.path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise HalluscopeError(f"{path} is over 1 GiB unpacked. Save it as CSV UTF-8.")
-        reader = ExcelReader(path, read_only=True, data_only=True)
+                raise HalluscopeError(f"{file} is over 1 GiB unpacked. Save it as CSV UTF-8.")
+        reader = ExcelReader(file.path, read_only=True, data_only=True)
         reader.read()
     except (BadZipFile, KeyError, SyntaxError) as error:
         raise HalluscopeError(
-            f"{path} is not an Excel workbook, or has a password. Save it again as .xlsx."
+            f"{file} is not an Excel workbook, or has a password. Save it again as .xlsx."
         ) from error
     with closing(reader.wb) as workbook:
         sheets = sorted(workbook.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
@@ -55,14 +55,14 @@ def read_workbook(path: Path, key_column: str) -> Iterator[PlacedRow]:
         if others:
             logger.warning(
                 "%s: only the sheet %r is read, not %s. Put all the rows on one sheet.",
-                path,
+                file,
                 sheet.title,
                 ", ".join(repr(other.title) for other in others),
             )
         records = islice(_sheet_records(sheet), headers[sheet][0], None)
         parts = {entry.name: link.target for entry, link in reader.parser.find_sheets()}
         with reader.archive.open(parts[sheet.title]) as xml:
-            yield from named_rows(path, "row", _completed(xml, records))
+            yield from named_rows(file, "row", _completed(xml, records))
 
 
 def _sheet_records(sheet: Any) -> Iterator[Record]:

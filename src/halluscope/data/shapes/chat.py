@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 
 from halluscope.calls import flag
-from halluscope.data.files.headers import PlacedRow
+from halluscope.data.files.headers import BadRow, PlacedRow
 from halluscope.data.files.tables import read_placed_rows
 from halluscope.data.shapes.messages import failed_request, is_conversation, is_reply
 from halluscope.data.shapes.row import Cell, Row, RowShape
@@ -28,7 +28,8 @@ _PROMPTS = tuple(f"{request}.{key}" for request in _REQUESTS for key in ("input"
 def chat(row: Row) -> RowShape | None:
     path = row.first_that(is_conversation, _CONVERSATIONS)
     if path is None and not row.find("question"):
-        if prompt := row.find(*_PROMPTS):
+        is_merged = is_reply(row.get("output"))
+        if prompt := row.find(*_PROMPTS) or (row.find("input") if is_merged else None):
             return RowShape("a chat log", {"question": prompt, "system": row.find(*_SYSTEMS)})
         # Reading them will say what is wrong with them.
         path = next((path for path in _CONVERSATIONS[:2] if row.find(path)), None)
@@ -77,6 +78,9 @@ def with_requests(rows: Iterable[PlacedRow], requests: str) -> Iterator[PlacedRo
         asked[name] = raw
     unanswered = set(asked)
     for place, raw in rows:
+        if isinstance(raw, BadRow):
+            yield place, raw
+            continue
         if (name := _custom_id(raw)) not in asked:
             raise HalluscopeError(
                 f"{requests} has no request with the custom_id {name!r:.60}, which is on {place} "

@@ -11,7 +11,13 @@ from typing import Any
 from halluscope.data import values
 from halluscope.data.record import Example, Message
 from halluscope.data.shapes.choices import Choices, to_choices
-from halluscope.data.shapes.messages import Turn, to_finish_reason, to_reply, to_turns
+from halluscope.data.shapes.messages import (
+    Turn,
+    to_finish_reason,
+    to_logged_reply,
+    to_reply,
+    to_turns,
+)
 from halluscope.data.shapes.row import Cell, NoAnswerError
 from halluscope.data.shapes.spans import to_spans
 from halluscope.errors import HalluscopeError
@@ -33,10 +39,15 @@ class Fields:
 
     def to_example(self, number: int) -> Example:
         choices = self._read("choices", to_choices)
-        messages, last_turn = self._read("messages", self._to_conversation) or ([], None)
-        messages, last_turn = self._with_question(messages, last_turn, choices)
+        turns = self._read("messages", to_turns) or []
+        messages = self._read("messages", lambda _: [t.to_message(self._to_image) for t in turns])
+        last_turn = turns[-1] if turns and turns[-1].role == "assistant" else None
+        messages, last_turn = self._with_question(messages or [], last_turn, choices)
         asked = next(message for message in reversed(messages) if message.role == "user")
         reference = self._reference(choices)
+        # With its tokens, a response is exactly what the model wrote, even if that is JSON.
+        has_tokens = self._read("token_ids", values.to_token_ids) is not None
+        reply = self._read("response", to_reply if has_tokens else to_logged_reply)
         return Example(
             id=self._read("id") or str(number),
             question=asked.text,
@@ -44,9 +55,9 @@ class Fields:
             reference=reference,
             incorrect=self._read("incorrect", self._to_answers) or (),
             unanswerable=bool(self._read("unanswerable", values.to_flag)),
-            passages=self._read("context", self._to_passages) or (),
+            passages=self._passages([*turns, reply] if reply else turns),
             image=next((str(message.image) for message in messages if message.image), None),
-            **self._answer(self._read("response", to_reply) or last_turn),
+            **self._answer(reply or last_turn),
             group=self._read("group"),
             category=self._read("category"),
             language=self._read("language"),
@@ -85,11 +96,17 @@ class Fields:
         is_list = isinstance(items, list) and all(isinstance(item, str) for item in items)
         return values.to_passages(items if is_list else value)
 
-    def _to_conversation(self, value: Any) -> tuple[list[Message], Turn | None]:
-        """Return the messages, and the last of them again if it is the assistant's."""
-        turns = to_turns(value)
-        last = turns[-1] if turns and turns[-1].role == "assistant" else None
-        return [turn.to_message(self._to_image) for turn in turns], last
+    def _passages(self, turns: list[Turn]) -> tuple[str, ...]:
+        """Return the row's passages, and the documents in its turns that no tool's result repeats.
+
+        Passages take the place of tools' results as an answer's sources, so those join them.
+        """
+        given = self._read("context", self._to_passages) or ()
+        results = [turn.text for turn in turns if turn.role == "tool"]
+        documents = [text for turn in turns for text in turn.passages]
+        if all(any(text in result for result in results) for text in documents):
+            return given
+        return tuple(dict.fromkeys(values.to_passages([*given, *documents, *results])))
 
     def _with_question(
         self, messages: list[Message], last_turn: Turn | None, choices: Choices | None

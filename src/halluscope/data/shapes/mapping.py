@@ -3,13 +3,14 @@
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate
 from typing import Any
 
 from halluscope.calls import current_call, flag
 from halluscope.data.columns import FIELDS, NAMES, listed, missing_column, plain_name
 from halluscope.data.record import LABEL_COLUMNS
 from halluscope.data.shapes import chat, choices, lm_eval, rag, squad
-from halluscope.data.shapes.row import Cell, Row
+from halluscope.data.shapes.row import Cell, MadeRow, Row
 from halluscope.data.values import to_structure
 from halluscope.errors import HalluscopeError
 
@@ -23,6 +24,7 @@ SHAPES = (
     chat.completion,
     rag.deepeval,
     rag.ragas,
+    rag.langchain,
     rag.passages,
     choices.multiple_choice,
     squad.squad,
@@ -40,6 +42,10 @@ _MEANINGS = {
     "image": "images|image(url|path|file)",
     "": "tools|functions|toolscalled",
 }
+
+
+class NoQuestionError(HalluscopeError):
+    """A row has no column for its question. If no row has one, the whole file is at fault."""
 
 
 class Mapper:
@@ -68,19 +74,21 @@ class Mapper:
         for shape in filter(None, (fit(free) for fit in SHAPES)):
             new = {name: cell for name, cell in shape.cells.items() if cell and name not in shaped}
             shaped |= new
-            if shape.name and new.keys() - self.columns.keys():
+            if isinstance(raw, MadeRow):
+                self.shapes[raw.shape] = None
+            elif shape.name and new.keys() - self.columns.keys():
                 self.shapes[shape.name] = None
         cells = {}
         for name in FIELDS:
             if name in self.columns:
                 if cell := chosen.get(name):
                     cells[name] = cell
-            elif cell := shaped.get(name) or free.find(*NAMES[name]):
+            elif cell := shaped.get(name) or _usual(free, name, shaped.get("response")):
                 cells[name] = _unambiguous(free, name, cell)
-        self._note(raw, cells)
+        self._note({} if isinstance(raw, MadeRow) else raw, cells)
         if not cells.keys() & {"question", "messages"}:
             if not question:
-                raise HalluscopeError(self._no_question(row))
+                raise NoQuestionError(self._no_question(row))
             return self.cells({**raw, "question": question()})
         return cells
 
@@ -97,7 +105,7 @@ class Mapper:
     def other(self, raw: Mapping[str, Any], cells: Mapping[str, Cell]) -> dict[str, Any]:
         """Return the row's columns that no field has read and that are not turned off."""
         paths = [str(path) for cell in cells.values() for path in cell.columns]
-        used = {*paths, *(path.partition(".")[0] for path in paths), *FIELDS}
+        used = {*(start for path in paths for start in _starts(path)), *FIELDS}
         return {column: value for column, value in raw.items() if str(column) not in used}
 
     def warnings(self) -> Iterator[str]:
@@ -139,8 +147,7 @@ class Mapper:
 
         A column may be read in one row, and empty or overruled in another.
         """
-        read = {str(column).split(".")[0] for _, columns in self.read for column in columns}
-        read |= {column for _, columns in self.read for column in columns}
+        read = {start for _, paths in self.read for path in paths for start in _starts(str(path))}
         return {c: field for c, field in self.ignored.items() if c not in read}
 
     def _note(self, raw: Mapping[str, Any], cells: Mapping[str, Cell]) -> None:
@@ -160,9 +167,20 @@ class Mapper:
         return missing_column(name, self.columns.get(name) or name, row.raw)
 
 
+def _usual(row: Row, field: str, response: Cell | None) -> Cell | None:
+    """Find a field by its usual names. An `answer` that is the model's is no reference."""
+    cell = row.find(*NAMES[field])
+    return None if cell and response and cell.columns == response.columns else cell
+
+
 def _chosen(row: Row, field: str, path: str) -> Cell | None:
     cell = row.find(path)
     return _unambiguous(row, field, cell) if cell and path not in row.raw else cell
+
+
+def _starts(path: str) -> Iterator[str]:
+    """Yield the columns that a path may have entered. A column's name may contain dots."""
+    return accumulate(path.split("."), "{}.{}".format)
 
 
 def _unambiguous(row: Row, field: str, cell: Cell) -> Cell:
@@ -189,6 +207,9 @@ def _unused(raw: Mapping[str, Any], used: set[str]) -> Iterator[tuple[str, Any]]
 
 def _meaning(column: str, value: Any) -> str | None:
     if not isinstance(value := to_structure(value), str | list | tuple | Mapping) or not value:
+        return None
+    # What a file search found is read from the response.
+    if Row({"tools": value}).get("tools.type") == ["file_search"]:
         return None
     name = plain_name(column.rpartition(".")[2])
     for field, pattern in _MEANINGS.items():

@@ -23,7 +23,7 @@ _SPELLINGS: dict[Role, tuple[str, ...]] = {
     "user": ("user", "human", "prompter"),
     "assistant": (
         *("assistant", "gpt", "chatgpt", "bing", "bard", "model", "ai", "bot"),
-        *("functioncall", "toolcall", "reasoning"),
+        *("functioncall", "toolcall", "reasoning", "filesearchcall"),
     ),
     "tool": (
         *("tool", "function", "observation", "ipython"),
@@ -34,6 +34,7 @@ _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling 
 _ROLE_KEYS = ("role", "from", "type")
 _CHOICE_KEYS = ("message", "finish_reason")
 _CONTENT_KEYS = ("content", "value", "text", "parts", "output", "refusal")
+_RESULT_PARTS = ("tool_result", "tool_call_response")
 _FINISH_REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("stop", "endturn", "stopsequence", "eos", "eostoken"), "stop"),
     **dict.fromkeys(("length", "maxtokens", "maxoutputtokens", "modellength"), "length"),
@@ -51,6 +52,8 @@ class Turn:
     calls: list[ToolCall] = field(default_factory=list)
     call_id: str | None = None
     finish_reason: FinishReason | None = None
+    passages: list[str] = field(default_factory=list)
+    """The documents that came with it, or that the provider's own search found for it."""
 
     @property
     def text(self) -> str:
@@ -86,6 +89,8 @@ def to_turns(value: Any) -> list[Turn]:
     What the assistant says without a break, as its reasoning and then its text, is one turn.
     """
     items = to_structure(value)
+    if isinstance(items, list) and items and all(isinstance(item, Turn) for item in items):
+        return items
     if not isinstance(items, list | tuple) or not all(isinstance(i, Mapping) for i in items):
         raise HalluscopeError(
             f'must be a list such as [{{"role": "user", "content": "..."}}], not {value!r:.60}.'
@@ -97,6 +102,7 @@ def to_turns(value: Any) -> list[Turn]:
             last.texts += ["\n\n", *turn.texts] if last.texts and turn.texts else turn.texts
             last.thoughts += turn.thoughts
             last.calls += turn.calls
+            last.passages += turn.passages
             last.finish_reason = turn.finish_reason
         else:
             turns.append(turn)
@@ -105,6 +111,8 @@ def to_turns(value: Any) -> list[Turn]:
 
 def to_reply(value: Any) -> Turn:
     """Read a text, content parts, a message, or a whole response of a chat API."""
+    if isinstance(value, Turn):
+        return value
     if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
         is_choices = not value[0].keys().isdisjoint(_CHOICE_KEYS)
         value = {"choices" if is_choices else "output" if is_reply(value) else "content": value}
@@ -130,6 +138,16 @@ def to_reply(value: Any) -> Turn:
     reason = incomplete.get("reason") if isinstance(incomplete, Mapping) else None
     turn.finish_reason = _finish_reason_of(value) or to_finish_reason(reason) or turn.finish_reason
     return turn
+
+
+def to_logged_reply(value: Any) -> Turn:
+    """Read a reply, which a log may hold as the JSON text of the assistant's message."""
+    parsed = to_structure(value)
+    last = parsed[-1] if isinstance(parsed, list) and parsed else parsed
+    is_message = isinstance(last, Mapping) and (
+        last.get("role") == "assistant" or last.get("object") in ("chat.completion", "response")
+    )
+    return to_reply(parsed if is_message else value)
 
 
 def failed_request(error: Any) -> NoAnswerError:
@@ -161,17 +179,16 @@ def _turns_of(item: Mapping[str, Any]) -> Iterator[Turn]:
         turn.calls += map(_tool_call, _list(to_structure(content) or item))
     elif kind == "reasoning":
         turn.thoughts += _texts(content or item.get("summary"))
+    elif kind == "filesearchcall":
+        turn.passages += _file_search_results(item)
     elif turn.role == "tool" and not _are_parts(content):
         turn.texts.append(content if isinstance(content, str) else _json(content))
     else:
-        results = [part for part in _list(content) if _kind(part) == "tool_result"]
-        for part in results:
-            yield Turn(
-                "tool", _texts(part.get("content")), call_id=to_text(part.get("tool_use_id"))
-            )
+        results = [part for part in _list(content) if _kind(part) in _RESULT_PARTS]
+        yield from map(_tool_result, results)
         for part in _list(content):
             _add_part(turn, part)
-        if results and not (turn.texts or turn.images):
+        if results and not (turn.texts or turn.images or turn.passages or turn.calls):
             return
     if turn.role == "tool":
         turn.call_id = to_text(_first(item, "tool_call_id", "call_id"))
@@ -186,19 +203,65 @@ def _add_part(turn: Turn, part: Any) -> None:
         case "text" | "input_text" | "output_text" | "refusal":
             (turn.thoughts if _is_thought(part) else turn.texts).extend(_texts(part))
         case "thinking" | "reasoning":
-            turn.thoughts += _texts(_first(part, "thinking", "reasoning", "text", "summary"))
+            turn.thoughts += _texts(
+                _first(part, "thinking", "reasoning", "text", "content", "summary")
+            )
         case "image" | "image_url" | "input_image":
             # A part that names no image marks the place of the row's own.
             turn.images += _list(_image_source(part))
+        case "document" | "search_result":
+            turn.passages.append(_document(part))
+        case "tool_use" if part.get("result") is not None:
+            # Inspect logs a provider's own tool together with its result.
+            turn.passages.append(to_exact_text(part["result"]))
         case "tool_use" | "tool_call":
             turn.calls.append(_tool_call(part))
-        case "tool_result" | "redacted_thinking":
+        case "tool_result" | "tool_call_response" | "redacted_thinking":
             pass
         case _:
             raise HalluscopeError(
-                f"has a content part of type {kind!r:.40}. Only text, images, thinking and tool "
-                "calls can be read."
+                f"has a content part of type {kind!r:.40}. Only text, documents, images, thinking "
+                "and tool calls can be read."
             )
+
+
+def _tool_result(part: Mapping[str, Any]) -> Turn:
+    turn = Turn("tool", call_id=to_text(_first(part, "tool_use_id", "id")))
+    content = _first(part, "content", "response", "result")
+    if part["type"] == "tool_call_response" and not _are_parts(content):
+        turn.texts.append(content if isinstance(content, str) else _json(content))
+        return turn
+    for item in _list(content):
+        if _kind(item) in ("document", "search_result"):
+            turn.texts.append(_document(item))
+        elif _kind(item) in ("image", "image_url"):
+            raise HalluscopeError("has an image in a tool's result. Only its text can be read.")
+        else:
+            is_text = _kind(item) == "text" or "text" in item
+            turn.texts += _texts(item) if is_text else [_json(item)]
+    return turn
+
+
+def _document(part: Mapping[str, Any]) -> str:
+    """Return the title and text of Anthropic's `document` or `search_result`."""
+    source = part["source"] if isinstance(part.get("source"), Mapping) else {}
+    text = source.get("data") if source.get("type") == "text" else source.get("content")
+    blocks = _list(text or part.get("content"))
+    if not blocks or any(_kind(block) != "text" for block in blocks):
+        raise HalluscopeError(
+            "has a document that is not plain text, such as a PDF, an image or a link. Put its "
+            "text in its place."
+        )
+    return "\n".join(_texts([_first(part, "title"), _first(part, "context"), *blocks]))
+
+
+def _file_search_results(call: Mapping[str, Any]) -> list[str]:
+    if (results := _first(call, "results", "search_results")) is None:
+        raise HalluscopeError(
+            "has a file search without its results. Make the request with "
+            'include=["file_search_call.results"].'
+        )
+    return _texts(results)
 
 
 def _kind(part: Any) -> Any:
@@ -214,13 +277,20 @@ def _is_thought(part: Any) -> bool:
 def _are_parts(content: Any) -> bool:
     """Whether a list holds content parts. A tool may also return a list of its own objects."""
     return isinstance(content, list | tuple) and all(
-        isinstance(part, Mapping) and part.get("type") in ("text", "input_text") for part in content
+        isinstance(part, Mapping) and part.get("type") in ("text", "input_text", *_RESULT_PARTS)
+        for part in content
     )
 
 
 def _texts(content: Any) -> list[str]:
-    parts = (_first(p, "text", "refusal") if isinstance(p, Mapping) else p for p in _list(content))
+    parts = (_text_of(part) if isinstance(part, Mapping) else part for part in _list(content))
     return [to_exact_text(part) for part in parts if part is not None]
+
+
+def _text_of(part: Mapping[str, Any]) -> Any:
+    """Return a part's text. OpenTelemetry calls it `content`, and Inspect's `refusal` is a flag."""
+    text = _first(part, "text", "content", "refusal")
+    return None if isinstance(text, bool) else text
 
 
 def _image_source(part: Mapping[str, Any]) -> Any:
@@ -232,6 +302,8 @@ def _image_source(part: Mapping[str, Any]) -> Any:
 
 def _tool_call(call: Any) -> ToolCall:
     function = (call.get("function") or call) if isinstance(call, Mapping) else None
+    # In Inspect, `function` is the name.
+    function = {**call, "name": function} if isinstance(function, str) else function
     if not isinstance(function, Mapping) or not function.get("name"):
         raise HalluscopeError(f"has a tool call without a name: {call!r:.60}.")
     arguments = _first(function, "arguments", "args", "input") or {}

@@ -1,8 +1,9 @@
-"""The rows of RAGAS and DeepEval."""
+"""The rows of RAGAS, DeepEval and LangChain's retrieval chains."""
 
 import re
 
 from halluscope.data.shapes.messages import is_conversation
+from halluscope.data.shapes.payloads import to_documents, to_messages, to_output
 from halluscope.data.shapes.row import Cell, Row, RowShape
 
 _TRUTHS = ("ground_truth", "ground_truths")
@@ -42,6 +43,26 @@ def deepeval(row: Row) -> RowShape | None:
             ),
         },
     )
+
+
+def langchain(row: Row) -> RowShape | None:
+    """Read the output of a retrieval chain, in which `answer` is the model's."""
+    question, answer = row.find("input", "query"), row.find("answer", "result")
+    if not (question and answer) or row.find("question", "response"):
+        return None
+    documents = row.find("source_documents", "context")
+    if not (documents and isinstance(row.get(*documents.columns), list)):
+        return None
+    if is_conversation(row.get(*question.columns)):
+        return None
+    cells = {
+        "question": question,
+        "context": Cell(to_documents(documents.value), documents.columns),
+        "response": Cell(to_output(answer.value), answer.columns),
+    }
+    if history := row.get("chat_history"):
+        cells["messages"] = Cell(to_messages(history), ("chat_history",))
+    return RowShape("LangChain", cells)
 
 
 def passages(row: Row) -> RowShape | None:

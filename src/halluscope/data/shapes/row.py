@@ -1,7 +1,7 @@
 """A raw row whose values are found by column name or by dotted path."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -19,6 +19,14 @@ class NoAnswerError(HalluscopeError):
     def __init__(self, reason: str, detail: object):
         super().__init__(f"{reason} ({detail!s:.200}).")
         self.reason = reason
+
+
+class MadeRow(dict[str, Any]):
+    """A row made from another tool's records. It has only the columns that are meant to be kept."""
+
+    def __init__(self, shape: str, columns: Mapping[str, Any]):
+        super().__init__(columns)
+        self.shape = shape
 
 
 class Cell(NamedTuple):
@@ -75,14 +83,18 @@ class _Header(dict[tuple[str, ...], list[tuple[str, list[str]]]]):
     def __missing__(self, paths: tuple[str, ...]) -> list[tuple[str, list[str]]]:
         starts = []
         for path in paths:
-            first, *steps = re.sub(r"\[(-?\d+)\]", r".\1", path).split(".")
-            for name, rest in [(path, []), (first, steps)]:
+            steps = re.sub(r"\[(-?\d+)\]", r".\1", path).split(".")
+            for name, rest in [(path, []), *_splits(steps)]:
                 spelled = [name] if name in self.columns else self.spellings.get(plain_name(name))
-                if spelled:
+                if spelled and (spelled[0], rest) not in starts:
                     starts.append((spelled[0], rest))
-                    break
         self[paths] = starts
         return starts
+
+
+def _splits(steps: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each key that a path may begin with, and the steps after it. A key may contain dots."""
+    return ((".".join(steps[:end]), list(steps[end:])) for end in range(1, len(steps) + 1))
 
 
 def _follow(value: Any, steps: Sequence[str]) -> Any:
@@ -94,8 +106,13 @@ def _follow(value: Any, steps: Sequence[str]) -> Any:
         return to_plain(value)
     value, step = to_structure(value), steps[0]
     if isinstance(value, Mapping):
-        keys = [step] if step in value else [k for k in value if plain_name(k) == plain_name(step)]
-        return _follow(value[keys[0]], steps[1:]) if keys else _ABSENT
+        for name, rest in _splits(steps):
+            keys = (
+                [name] if name in value else [k for k in value if plain_name(k) == plain_name(name)]
+            )
+            if keys and (found := _follow(value[keys[0]], rest)) is not _ABSENT:
+                return found
+        return _ABSENT
     if not isinstance(value, list | tuple):
         return _ABSENT
     if re.fullmatch(r"-?[0-9]{1,9}", step):

@@ -1,0 +1,1 @@
+"""The records of tracing and evaluation tools, made into input rows."""
