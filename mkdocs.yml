@@ -73,6 +73,8 @@ nav:
       - using/actions.md
       - using/risk-bound.md
       - using/serving.md
+      - using/gateway.md
+      - using/evaluation-tools.md
       - using/demo.md
       - using/feedback.md
       - using/attach.md

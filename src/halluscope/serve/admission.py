@@ -81,10 +81,11 @@ class Admission:
 
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
-        scheme, _, key = headers.get("authorization", "").partition(" ")
-        if self.api_key and not (
-            scheme.lower() == "bearer"
-            and secrets.compare_digest(key.encode("latin-1"), self.api_key.encode())
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        # LiteLLM sends a guardrail's key as x-api-key.
+        key = bearer if scheme.lower() == "bearer" else headers.get("x-api-key", "")
+        if self.api_key and not secrets.compare_digest(
+            key.encode("latin-1"), self.api_key.encode()
         ):
             return error_response(401, "The API key is missing or wrong.", "invalid_api_key")
         if not (self.api_key or names_loopback(headers)):

@@ -22,9 +22,10 @@ from halluscope.errors import HalluscopeError, TooLongError
 from halluscope.features.feedback import FeedbackStore
 from halluscope.inference.events import Forecast, Step
 from halluscope.serve.admission import Admission
-from halluscope.serve.jobs import Abandoned, Delta, Done, Job
+from halluscope.serve.gateway import ROUTE, Gateway, GuardrailRequest
+from halluscope.serve.jobs import Abandoned, Delta, Done, Job, ScoreDone
 from halluscope.serve.metrics import ServerMetrics
-from halluscope.serve.requests import ChatRequest, FeedbackRequest, ScoreRequest
+from halluscope.serve.requests import ChatRequest, FeedbackRequest, ScoreRequest, worded_fault
 from halluscope.serve.responses import (
     Completion,
     Json,
@@ -57,6 +58,7 @@ def create_app(worker: Worker, settings: ServerSettings) -> FastAPI:
     # The interactive docs are left out, since they load scripts from other hosts.
     app = FastAPI(title="halluscope", version=version("halluscope"), docs_url=None, redoc_url=None)
     metrics, name = ServerMetrics(worker), worker.model.name
+    gateway = Gateway(worker, metrics)
     listed = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "halluscope"}
     app.add_middleware(Admission, metrics, settings.api_key, settings.max_queue, settings.max_bytes)
     for kind in (RequestValidationError, HTTPException, HalluscopeError, Abandoned, Exception):
@@ -103,8 +105,7 @@ def create_app(worker: Worker, settings: ServerSettings) -> FastAPI:
             headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
         )
 
-    @app.post("/v1/score")
-    async def score(body: ScoreRequest, request: Request) -> Json:
+    async def start_scoring(body: ScoreRequest, request: Request) -> Job:
         job = Job(
             body.parsed(may_end_in_answer=True),
             None,
@@ -116,10 +117,22 @@ def create_app(worker: Worker, settings: ServerSettings) -> FastAPI:
                 "This probe reads the answer. End the messages with the assistant's."
             )
         await start(request, [job])
+        return job
+
+    @app.post("/v1/score")
+    async def score(body: ScoreRequest, request: Request) -> Json:
+        job = await start_scoring(body, request)
         scored, score_id = await job.scored(), f"score-{uuid4().hex}"
         await keep(replace(job.row, id=f"{score_id}/0"), scored.columns)
         head = {"id": score_id, "object": "score", "model": name}
         return head | score_body(scored, worker.threshold)
+
+    @app.post(ROUTE)
+    async def guardrail(body: GuardrailRequest, request: Request) -> Json:
+        async def scored(answered: ScoreRequest) -> ScoreDone:
+            return await (await start_scoring(answered, request)).scored()
+
+        return await gateway.decide(body, scored)
 
     @app.post("/v1/feedback")
     def feedback(body: FeedbackRequest) -> Response:
@@ -198,9 +211,8 @@ async def _explain(_request: Request, error: Exception) -> Response:
         first = error.errors()[0]
         if first["type"] == "json_invalid":
             return error_response(400, "The body is not valid JSON.")
-        param = ascii(".".join(map(str, first["loc"][1:])))[1:-1][:100] or None
-        reason = first["msg"].removeprefix("Value error, ")[:300].encode(errors="replace").decode()
-        return error_response(400, f"{param}: {reason}." if param else f"{reason}.", param=param)
+        message, param = worded_fault(first["loc"][1:], first["msg"])
+        return error_response(400, message, param=param)
     if isinstance(error, HTTPException):
         return error_response(error.status_code, error.detail)
     if isinstance(error, TooLongError):

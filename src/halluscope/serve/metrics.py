@@ -4,7 +4,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from halluscope.inference.events import Action
+from halluscope.inference.events import Action, Reply, Score
 from halluscope.inference.scope import CODES
 from halluscope.serve.jobs import Done
 from halluscope.serve.worker import Worker
@@ -22,6 +22,7 @@ class ServerMetrics:
             return Histogram(f"halluscope_{name}", text, buckets=buckets, registry=registry)
 
         self.responses = counter("responses", "Responses of the API.", "status")
+        self.gateway = counter("gateway_checks", "Checks for LiteLLM, by their end.", "outcome")
         self._answers = counter("answers", "Finished answers, by their path.", "action")
         self._flagged = counter("flagged", "Answers with a risk over the threshold.")
         self._warnings = counter("warnings", "Answers outside the probe's training.", "code")
@@ -42,16 +43,21 @@ class ServerMetrics:
         # A series that starts at zero gives a rate from its first event on.
         for action in get_args(Action):
             self._answers.labels(action)
+        for outcome in ("passed", "annotated", "blocked", "unchecked"):
+            self.gateway.labels(outcome)
         for code in CODES:
             self._warnings.labels(code)
 
     def record(self, done: Done) -> Done:
         self._answers.labels(done.reply.action).inc()
-        self._flagged.inc(done.reply.flagged)
         self._tokens.inc(done.generated_tokens)
-        self._risk.observe(done.reply.risk)
-        for warning in done.reply.warnings:
-            self._warnings.labels(warning.code).inc()
+        self.record_risk(done.reply)
         for step in done.reply.steps or ():
             self._steps.labels(step.action, str(bool(step.failure)).lower()).inc()
         return done
+
+    def record_risk(self, result: Reply | Score) -> None:
+        self._flagged.inc(result.flagged)
+        self._risk.observe(result.risk)
+        for warning in result.warnings:
+            self._warnings.labels(warning.code).inc()

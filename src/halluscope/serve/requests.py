@@ -2,7 +2,7 @@
 
 import base64
 import binascii
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -56,6 +56,13 @@ def refuse_unsupported(extra: Mapping[str, Any]) -> None:
     for name, harmless in _HARMLESS.items():
         if extra.get(name) not in (None, *harmless):
             raise ValueError(f"This server does not support `{name}`")
+
+
+def worded_fault(place: Sequence[int | str], message: str) -> tuple[str, str | None]:
+    """Return one of pydantic's errors as a short sentence, and the field that it is about."""
+    param = ascii(".".join(map(str, place)))[1:-1][:100] or None
+    reason = message.removeprefix("Value error, ")[:300].encode(errors="replace").decode()
+    return f"{param}: {reason}." if param else f"{reason}.", param
 
 
 MAX_MESSAGES = 1000

@@ -59,7 +59,7 @@ class Worker:
         self._engine.backend.batch_tokens = batch_tokens
         self._engine.interleave()
         monitor = replace(monitor, on_risk=on_risk or monitor.on_risk)
-        self.model = monitor.model
+        self.model, self.on_risk = monitor.model, monitor.on_risk
         encoder = PromptEncoder(self.model, self.provenance.prompt, max_context)
         self._monitor = monitor.with_encoder(encoder)
         self.max_context = encoder.limit or max_context
