@@ -1,83 +1,111 @@
-"""A grounded checkpoint against sentence-wise entailment on unseen answers: speed and AUROC.
+"""What a `grounded` run on the rows of support_sets.py catches, and how fast.
 
-python benchmarks/grounded.py checkpoints/grounded.ckpt --data RAGTRUTH
+python benchmarks/grounded.py RUN --rows rows.jsonl [--earlier CHECKPOINT]
+
+The probe is tried on the model-written test rows. It is then trained again without each set of
+small edits in turn. With `--earlier`, it is timed beside that checkpoint in float32.
 """
 
 import argparse
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import torch
-from halluscope.labels.nli.support import unsupported_risks
 from workload import clocked
 
 import halluscope
-from halluscope.data.benchmarks.ragtruth import read_ragtruth
 from halluscope.evaluation.summary import aurocs
-from halluscope.models.entailment import Classifier
-from halluscope.storage import digest
+from halluscope.pipeline import stored
+from halluscope.pipeline.config.parser import Config
+from halluscope.pipeline.stages.fit import train_extra
+from halluscope.pipeline.verbs import studied
+from halluscope.support.verifier import PLACE
+
+# Each set's categories, and those of them that are measured. No probe trains on InfoTabs.
+SMALL_EDITS = {
+    "fever": ["fever"],
+    "summedits": ["summedits-scitldr", "summedits-podcast"],
+    "infotabs": ["infotabs"],
+}
+TASKS = ("questions", "summaries", "data-to-text")
 
 
-def sample(rows, seed):
-    """One answer to each source, of the class that its task has fewer of so far if there is one.
+def by_kind(detector, rows):
+    rows = rows[(rows.category == "everyday") & (rows.split == "test")]
+    scores = detector.score(rows[["id", "question", "context", "response"]])
+    rows = rows.assign(
+        flagged=[score.flagged for score in scores],
+        warned=[bool(score.warnings) for score in scores],
+        contradicted=[any(s.verdict == "contradicted" for s in each.spans) for each in scores],
+    )
+    for keys in (["hallucinated", "kind"], "hallucinated"):
+        groups = rows.groupby(keys)
+        shares = groups[["flagged", "contradicted", "warned"]].mean()
+        print(shares.assign(rows=groups.size()).round(3), flush=True)
 
-    No two share their passages, so the observer gains nothing from its prefix cache.
-    """
-    sources = defaultdict(list)
-    for row in sorted(rows, key=lambda row: digest(seed, row.id)):
-        sources[row.group].append(row)
-    chosen, counts = [], Counter()
-    for answers in sources.values():
-        chosen.append(min(answers, key=lambda row: counts[row.category, bool(row.spans)]))
-        counts[chosen[-1].category, bool(chosen[-1].spans)] += 1
-    return chosen
+
+def each_set_left_out(folder):
+    with studied(Config([f"--config={folder}/config.yaml"])) as (run, dataset):
+        table = stored.table(run, dataset, run.features)
+        categories = np.array([row.category for row in dataset.rows])
+        for name, measured in SMALL_EDITS.items():
+            splits = np.where(np.char.startswith(categories, name), "test", table.splits)
+            is_same = (splits == table.splits).all()
+            probe = (
+                stored.probe(run)
+                if is_same
+                else train_extra(run, replace(table, splits=splits), run.seed)
+            )
+            for category in measured:
+                rows = np.flatnonzero(categories == category)
+                signals = table.store.read_tokens(["token_support"], rows)["token_support"]
+                entailed = [s[s[:, PLACE["claim"]] > 0, PLACE["entailment"]] for s in signals]
+                risks = {
+                    "probe": probe.risks_in(table, rows),
+                    "verifier alone": np.array([1 - each.min(initial=1) for each in entailed]),
+                }
+                figures = aurocs(dataset.targets[rows], risks, dataset.groups[rows])
+                print(category, figures, flush=True)
 
 
-def print_aurocs(rows, risks):
-    """Risks are ranked within each task, whose own rows are too few for an interval."""
-    ranks = pd.DataFrame(risks).groupby([row.category for row in rows]).rank(pct=True)
-    scores = {name: column.to_numpy() for name, column in ranks.items()}
-    labels, groups = [bool(row.spans) for row in rows], [row.group for row in rows]
-    for name, found in aurocs(labels, scores, groups).items():
-        print(f"AUROC of {name}: {found}")
+def within_writers(folder, rows):
+    risks = pd.read_json(f"{folder}/predictions.jsonl", lines=True, dtype={"id": str})
+    rows = rows[rows.category == "data-to-text"].merge(risks[["id", "fold_risk"]])
+    for writer, own in rows.groupby("writer"):
+        print(writer, aurocs(own.hallucinated, {"probe": own.fold_risk.to_numpy()}, own.group))
+
+
+def timed(detectors, rows, count):
+    """No two rows share their passages, so the observer gains nothing from its prefix cache."""
+    rows = rows[rows.category.isin([*TASKS, "everyday"])].drop_duplicates("group")
+    rows = rows.groupby("category").sample(count, random_state=0)
+    given = rows[["id", "question", "context", "response"]].to_dict("records")
+    for detector in detectors.values():
+        detector.score([{"question": "Is it wet?", "context": "It rains.", "response": "It is."}])
+    seconds = defaultdict(list)
+    for turn, row in enumerate(given):
+        for name in np.roll(list(detectors), turn):
+            seconds[name].append(clocked(lambda n=name, row=row: detectors[n].score([row]))[0])
+    print("Seconds an answer:")
+    print(pd.DataFrame(seconds).groupby(rows.category.to_numpy()).mean().round(2))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoint")
-    parser.add_argument("--data", required=True, help="RAGTruth's file or folder")
-    parser.add_argument("--nli", default="facebook/bart-large-mnli")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("run")
+    parser.add_argument("--rows", required=True)
+    parser.add_argument("--earlier", help="a checkpoint to time it against, and do nothing else")
+    parser.add_argument("--count", type=int, default=3, help="timed answers of each category")
     options = parser.parse_args()
-
-    # The classifier runs in float32, so the observer does too.
-    detector = halluscope.load(options.checkpoint, dtype="float32")
-    unseen = [row for row in read_ragtruth(options.data) if not detector.probe.origin.has_seen(row)]
-    rows = sample(unseen, options.seed)
-    classifier = Classifier(options.nli, "auto")
-    ways = {
-        "halluscope": lambda row: detector.score([row])[0].risk,
-        "entailment": lambda row: unsupported_risks(classifier, [row])[0][0],
-    }
-    # Both load their weights on a row that leaves none of the timed passages in a cache.
-    for way in ways.values():
-        way(replace(rows[0], passages=("It rained.",), response="It was wet.", spans=None))
-
-    seconds, risks = defaultdict(list), defaultdict(list)
-    for turn, row in enumerate(rows):
-        for name in np.roll(list(ways), turn):
-            took, risk = clocked(lambda name=name, row=row: ways[name](row))
-            seconds[name].append(took)
-            risks[name].append(risk)
-            print(f"{row.category} {row.id}, {name}: risk {risk:.6f} in {took:.1f} s", flush=True)
-
-    print(f"Seconds an answer, over {len(rows)} answers on {torch.get_num_threads()} threads:")
-    times = pd.DataFrame(seconds).groupby([row.category for row in rows]).mean()
-    times.loc["average"] = times.mean()
-    print(times.assign(ratio=times["entailment"] / times["halluscope"]).round(1))
-    print_aurocs(rows, risks)
+    rows = pd.read_json(options.rows, lines=True, dtype={"id": str})
+    detector = halluscope.load(options.run)
+    if options.earlier:
+        earlier = halluscope.load(options.earlier, dtype="float32")
+        return timed({"now": detector, "earlier": earlier}, rows, options.count)
+    by_kind(detector, rows)
+    each_set_left_out(options.run)
+    return within_writers(options.run, rows)
 
 
 if __name__ == "__main__":

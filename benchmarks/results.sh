@@ -10,7 +10,7 @@
 set -euo pipefail
 
 SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded
-    documents guard cities truthfulqa arc actions)
+    guard cities truthfulqa arc actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -66,14 +66,12 @@ general() {
 }
 
 grounded() {
-    run grounded grounded --data "$DATA/ragtruth" --examples.format ragtruth --folds 5
-    python benchmarks/grounded.py "$RUNS/grounded/probe.ckpt" --data "$DATA/ragtruth"
-}
-
-documents() {
-    run documents grounded --data "$DATA/ragtruth" --examples.format documents "${SMALL[@]}" \
-        --limit 360
-    python benchmarks/documents.py "$RUNS/documents" --data "$DATA/ragtruth"
+    mkdir -p "$RUNS"
+    python benchmarks/support_sets.py --ragtruth "$DATA/ragtruth" --support "$DATA/support" \
+        >"$RUNS/support.jsonl"
+    halluscope run grounded --data "$RUNS/support.jsonl" --llm.quantization int8 --folds 5 \
+        --out "$RUNS/grounded"
+    python benchmarks/grounded.py "$RUNS/grounded" --rows "$RUNS/support.jsonl"
 }
 
 guard() {

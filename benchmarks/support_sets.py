@@ -23,6 +23,14 @@ from halluscope.data.benchmarks.ragtruth import instruction, read_ragtruth
 from halluscope.storage import digest
 
 CLAIM_QUESTIONS = ("What does the text say?", "Tell me one thing from this.", "What do we know?")
+# Not even a fold trains on such a row.
+TEST_ONLY = {"split": "test", "tags": {"test_only": "true"}}
+SYSTEM_PROMPTS = (
+    "You are a helpful assistant.",
+    "Answer only from the documents. If they do not say, admit it.",
+    "You are a friendly support agent. Keep your answers short.",
+    "Use the following information to answer the user's question.",
+)
 DOMAINS = ("scitldr", "podcast", "ectsum", "news", "qmsumm", "sales_email")
 
 
@@ -96,7 +104,7 @@ def infotabs(folder):
             passages = [json.dumps(record, ensure_ascii=False)]
             # Its authors point non-academic users to their datasheet, so nothing trains on it.
             wrong = row.label == "C"
-            yield claim("infotabs", row.table_id, passages, row.hypothesis, wrong, split="test")
+            yield claim("infotabs", row.table_id, passages, row.hypothesis, wrong, **TEST_ONLY)
 
 
 def summedits(folder, domain):
@@ -141,6 +149,26 @@ def everyday(file):
                 yield claim("everyday", group, source["passages"], text, spans, item["q"], **more)
 
 
+def as_chat(row):
+    """Lay some sources out as applications do: under a system prompt, in a chat or from a tool."""
+    number, text = int(digest(row["group"]), 16), "\n\n".join(row["context"])
+    system, asked = SYSTEM_PROMPTS[number // 14 % len(SYSTEM_PROMPTS)], row["question"]
+    greeting = [("user", "Hi, I have a question."), ("assistant", "Hello! How can I help?")]
+    layouts = [
+        [("system", system), *greeting, ("user", asked)],
+        [("system", f"{system}\n\nContext:\n{text}"), *greeting, ("user", asked)],
+        [("system", system), ("user", asked), *(("tool", passage) for passage in row["context"])],
+        [("user", f"{system}\n\n{text}\n\nQuestion: {asked}")],
+    ]
+    if (layout := number % 14) >= len(layouts):
+        return row
+    messages = [{"role": role, "content": content} for role, content in layouts[layout]]
+    dropped = ("question", "context") if layout else ("question",)
+    return {name: value for name, value in row.items() if name not in dropped} | {
+        "messages": messages
+    }
+
+
 def rows(ragtruth, folder):
     answers = list(read_ragtruth(ragtruth))
     for row in answers:
@@ -160,7 +188,7 @@ def rows(ragtruth, folder):
     yield from sample(fool_me_twice(folder), 100, 3)
     for file in sorted(Path(__file__).with_name("everyday").glob("*.yaml")):
         yield from (
-            row | {"split": "test"} if file.stem == "test" else row for row in everyday(file)
+            row | TEST_ONLY if file.stem == "test" else as_chat(row) for row in everyday(file)
         )
 
 

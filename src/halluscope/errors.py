@@ -7,6 +7,9 @@ class HalluscopeError(Exception):
     setting: str | None = None
     """The dotted name of the setting that the message is about, if it is about one."""
 
+    status = 1
+    """The command line's exit code."""
+
     def __init__(self, *message: object, setting: str | None = None):
         super().__init__(*message)
         self.setting = setting
@@ -18,6 +21,12 @@ class ModelMismatchError(HalluscopeError):
 
 class TooLongError(HalluscopeError):
     """A prompt and its answer do not fit the model's context."""
+
+
+class TooManyFlaggedError(HalluscopeError):
+    """`score` has done its work, and more answers are flagged than --fail_above allows."""
+
+    status = 3
 
 
 def briefly(message: object) -> str:

@@ -58,7 +58,7 @@ def test_score_prints_the_risks_that_the_run_predicted(command):
     assert status == 0
     assert {row["id"]: row["risk"] for row in lines_of(out)} == pytest.approx(predicted, abs=1e-3)
     for row in lines_of(out):
-        assert list(row) == ["id", "risk", "flagged", "warnings", "sentences"]
+        assert list(row)[:6] == ["id", "risk", "flagged", "threshold", "warnings", "sentences"]
         assert row["flagged"] is (row["risk"] > 0.5)
 
 
@@ -88,7 +88,11 @@ def test_ask_prints_one_object_for_the_question_as_typed(command, question):
     status, out, _ = command("ask", candidates(), question, "--context", "no", "--json")
     reply = halluscope.load(candidates()).ask({"question": question, "context": "no"})
     assert (status, out.count("\n")) == (0, 1)
-    assert json.loads(out) == {
+    printed = json.loads(out)
+    for sentence in printed["sentences"]:
+        assert reply.response[sentence.pop("start") : sentence.pop("end")] == sentence["text"]
+    assert printed == {
+        "threshold": 0.5,
         "response": reply.response,
         "risk": reply.risk,
         "flagged": reply.flagged,

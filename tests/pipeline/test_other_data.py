@@ -68,6 +68,6 @@ def test_mathvista_rows_are_tested_on_top_of_the_test_share(tiny_folder, tmp_pat
     out = run(write_lines(tmp_path / "mix.jsonl", rows), tiny_folder, tmp_path / "run")
     metrics = json.loads((out / "metrics.json").read_text())
     assert metrics["splits"]["test"] == 40 + 16
-    assert any("40 test rows are from MathVista" in note for note in metrics["notes"])
+    assert any("40 test rows are for testing only" in note for note in metrics["notes"])
     alone = arguments("run", write_lines(tmp_path / "alone.jsonl", rows[80:]), tiny_folder, out)
     assert "train_on_mathvista" in refusal(capsys, alone)

@@ -36,7 +36,7 @@ VERBS = {
         "calibrating",
         "fit a checkpoint to new rows, and set a threshold with a promise",
     ),
-    "score": ("using", "the risk of each answer in a file"),
+    "score": ("scoring", "the risk of each answer in a file"),
     "ask": ("using", "answer a question, with a risk for each token"),
     "serve": ("serving", "an OpenAI-compatible server with risks"),
     "demo": ("serving", "a web page with guarded and unguarded answers"),
@@ -90,7 +90,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (HalluscopeError, OSError, RecursionError) as error:
         print(f"halluscope: {_printable(_explained(error))}", file=sys.stderr)
-        return 1
+        return error.status if isinstance(error, HalluscopeError) else 1
     except KeyboardInterrupt:
         print("\nhalluscope: stopped.", file=sys.stderr)
         return 130

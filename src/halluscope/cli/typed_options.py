@@ -15,6 +15,7 @@ from halluscope.models.settings import BackendName, Dtype, Quantization
 from halluscope.storage import FEEDBACK_ROWS
 
 KEY_VARIABLE = "HALLUSCOPE_API_KEY"
+OUTPUT = "write here, and resume if killed: a .jsonl, .csv or .parquet file"
 # The arguments of `load`, each with its type and default. It also takes lists and functions for
 # some of these, but the parser would build any class that is named.
 LOADING: dict[str, tuple[Any, Any, str]] = {
@@ -63,7 +64,7 @@ class SettingsParser(jsonargparse.ArgumentParser):
             "--on_risk",
             choices=["flag", "stop", "withhold"],
             help="what a risk over the threshold does to the answer; by default `flag`, but "
-            "`withhold` under a risk bound and after a failed action",
+            "`withhold` under a risk bound, after a failed action and at a gateway",
         )
 
     def add_switch(self, name: str, help_text: str, default: bool = False) -> None:
@@ -84,6 +85,10 @@ def parse_typed(verb: str, description: str, arguments: Sequence[str]) -> Any:
     _checkpoint(parser, LOADING if verb == "score" else LOADING | ACTING)
     if verb == "score":
         parser.add_data()
+        parser.add_argument("--output", help=f"{OUTPUT}, or a .html page")
+        parser.add_argument(
+            "--fail_above", type=float | None, help="exit with 3 if a greater share is flagged"
+        )
     elif verb == "ask":
         _ask(parser, any(argument.partition("=")[0] == "--data" for argument in arguments))
     else:
@@ -96,6 +101,7 @@ def _judge(parser: SettingsParser) -> None:
     parser.add_argument(
         "--labeller", type=Custom | str, help=f"{', '.join(LABELLERS)} or a class path"
     )
+    parser.add_argument("--output", help=OUTPUT)
     parser.add_argument("--device", default="auto", help="for a labeller's model, such as cpu")
     parser.add_class_arguments(LabelSettings, "labels")
 

@@ -1,7 +1,7 @@
-"""The verbs that use a trained probe."""
+"""The verb `ask`, and what the verbs that use a trained probe share."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 from inspect import signature
 from typing import Any, TypeVar
@@ -13,27 +13,15 @@ from rich.text import Text
 
 from halluscope.data.rows import to_example
 from halluscope.data.sources import load_examples
-from halluscope.inference.detector import Detector, check_scorable, score_each
+from halluscope.inference.detector import Detector
 from halluscope.inference.events import Event, Forecast, Reply, Step, Token, as_json
 from halluscope.inference.loading import load
-from halluscope.pipeline.progress import progress
 from halluscope.probes.probe import Probe
 from halluscope.report.answer import meaning_of, risk_sentence, step_sentence
 from halluscope.report.marked import MarkedAnswer, colour_of
 from halluscope.storage import json_line
 
 Item = TypeVar("Item")
-
-
-def score(options: Any) -> None:
-    """Print a JSON line for each row: its id, risk, flag and warnings, and its sentences' risks."""
-    probe = Probe.load(options.checkpoint).select(options.feature)
-    rows = list(load_examples(options.examples, seed=0))
-    check_scorable(probe, rows)
-    detector = detector_from(options, probe)
-    with progress("Scoring", len(rows)) as bar:
-        for scored in _in_order(score_each(detector, rows), bar.update):
-            sys.stdout.write(json_line(as_json(scored)))
 
 
 def ask(options: Any) -> None:
@@ -49,12 +37,13 @@ def ask(options: Any) -> None:
     )
     if options.json:
         replies = ((event.row, event) for event in stream(rows) if isinstance(event, Reply))
-        for reply in _in_order(replies):
+        for reply in in_order(replies):
             named = {"id": rows[reply.row].id} if has_data else {}
             fields = {
                 name: value for name, value in as_json(reply).items() if value or name != "thinking"
             }
-            sys.stdout.write(json_line(named | fields))
+            texts = with_texts(MarkedAnswer.of_reply(reply), fields)
+            sys.stdout.write(json_line(named | fields | texts | {"threshold": detector.threshold}))
         return
     console = Console()
     for row in rows:
@@ -70,9 +59,17 @@ def detector_from(options: Any, probe: Probe | None = None) -> Detector:
     )
 
 
-def _in_order(
-    placed: Iterable[tuple[int, Item]], on_each: Callable[[], object] = lambda: None
-) -> Iterator[Item]:
+def with_texts(answer: MarkedAnswer, names: Container[str]) -> dict[str, Any]:
+    """Return an answer's `sentences` and `spans`, if they are among `names`, each with its text."""
+    text, parts = answer.row.response or "", {"sentences": answer.sentences, "spans": answer.spans}
+    return {
+        name: [as_json(span) | {"text": text[span.start : span.end]} for span in spans or ()]
+        for name, spans in parts.items()
+        if name in names
+    }
+
+
+def in_order(placed: Iterable[tuple[int, Item]]) -> Iterator[Item]:
     """Yield the items in the order of their places.
 
     Rows do not finish in the order in which they were given.
@@ -80,7 +77,6 @@ def _in_order(
     finished, due = {}, 0
     for place, item in placed:
         finished[place] = item
-        on_each()
         while due in finished:
             yield finished.pop(due)
             due += 1

@@ -18,6 +18,10 @@ CONFIDENCE = ("logprobs", "entropies")
 LABEL_COLUMNS = ("outcome", "label_reason", "label_score")
 
 
+# Fewer characters are a bare question, with at most a line of instructions.
+SOURCE_CHARACTERS = 200
+
+
 @dataclass(frozen=True)
 class ToolCall:
     name: str
@@ -128,6 +132,11 @@ class Example:
     def has_sources(self) -> bool:
         """Whether it has passages or tools' results."""
         return bool(self.passages) or any(turn.role == "tool" for turn in self.messages)
+
+    @property
+    def has_source_text(self) -> bool:
+        """Whether it has sources, or a prompt that is long enough to hold passages itself."""
+        return self.has_sources or sum(map(len, self.sources)) >= SOURCE_CHARACTERS
 
     @property
     def is_test_only(self) -> bool:

@@ -108,7 +108,11 @@ class Detector:
         """
         examples = to_examples(rows)
         check_scorable(self.probe, examples)
-        scores = dict(score_each(self, examples))
+        scores = {}
+        for place, result in score_each(self, examples):
+            if isinstance(result, HalluscopeError):
+                raise result
+            scores[place] = result
         lines_up = isinstance(rows, pd.DataFrame | pd.Series) and len(rows) == len(examples)
         index = rows.index if lines_up else None  # type: ignore[attr-defined]
         return Scores(
@@ -183,12 +187,27 @@ def layers_of(detector: Detector) -> set[int]:
     return {*read, *(vector.vectors if vector else ())}
 
 
-def score_each(detector: Detector, rows: Sequence[Example]) -> Iterator[tuple[int, Score]]:
-    """Yield places and scores as they end. A row that cannot be read is refused before any."""
-    plan = partial(Scoring, monitor_of(detector))
-    for row in rows[LOOKAHEAD:]:
-        plan(row)
-    return ((place, score) for place, _, score in detector._extractor.run(rows, plan))
+def score_each(
+    detector: Detector, rows: Sequence[Example]
+) -> Iterator[tuple[int, Score | HalluscopeError]]:
+    """Yield places and scores as they end. First come the errors of rows that cannot be read."""
+    monitor, places, plans = monitor_of(detector), [], {}
+    for place, row in enumerate(rows):
+        try:
+            plan = Scoring(monitor, row)
+        except HalluscopeError as error:
+            yield place, error
+            continue
+        places.append(place)
+        # Later rows are encoded again, since all their tokens would take much memory.
+        if len(plans) < LOOKAHEAD:
+            plans[id(row)] = plan
+
+    def plan_of(row: Example) -> Scoring:
+        return plans.pop(id(row), None) or Scoring(monitor, row)
+
+    for number, _, score in detector._extractor.run(map(rows.__getitem__, places), plan_of):
+        yield places[number], score
 
 
 def provenance_of(probe: Probe) -> Provenance:

@@ -41,7 +41,7 @@ class Scope:
                 "template", "the probe was trained on another prompt format or without these tools"
             )
 
-        if covered.passages and not row.has_sources:
+        if covered.passages and not row.has_source_text:
             yield _warning(
                 "no_passages",
                 "the probe was trained on answers with passages, and here there are none. Give "
@@ -51,7 +51,7 @@ class Scope:
     def of_language(self, row: Example, answer: str) -> Iterator[RiskWarning]:
         if (
             self.origin.coverage.passages
-            and row.has_sources
+            and row.has_source_text
             and _is_translated(answer, row.sources)
         ):
             yield _warning(

@@ -60,6 +60,15 @@ def given_label(row: Example) -> Label | None:
     return Label("hallucinated" if row.hallucinated else "correct", "given")
 
 
+def check_answered(row: Example) -> None:
+    if row.hallucinated is None and row.response is None:
+        raise HalluscopeError(
+            f"Row {row.id!r} has no `response` to judge. Add what the model said, or name its "
+            f"column with {flag('examples.columns.response', 'NAME')}.",
+            setting="examples.columns.response",
+        )
+
+
 class Labeller(ABC):
     """Labels in two steps, so that a new threshold does not repeat the costly one."""
 
@@ -87,13 +96,8 @@ class Labeller(ABC):
 
     def check_answers(self, rows: Sequence[Example]) -> None:
         """Refuse rows without a label that it could not label as they are."""
-        for row in (row for row in rows if row.hallucinated is None):
-            if row.response is None:
-                raise HalluscopeError(
-                    f"Row {row.id!r} has no `response` to judge. Add what the model said, or name "
-                    f"its column with {flag('examples.columns.response', 'NAME')}.",
-                    setting="examples.columns.response",
-                )
+        for row in rows:
+            check_answered(row)
         self.check_rows(rows)
 
     def check_rows(self, rows: Sequence[Example]) -> None:

@@ -48,7 +48,9 @@ class Coverage:
             several_sentences=is_common(has_sentences(r.response or "", r.language) for r in rows),
             several_lines=is_common(has_lines(row.response or "") for row in rows),
             temperature=SAMPLED_TEMPERATURE * is_common(SAMPLED in row.tags for row in rows),
-            passages=not is_common(not row.has_sources for row in rows),
+            # A long question alone does not show that answers rest on it.
+            passages=2 * sum(row.has_sources for row in rows) > len(rows)
+            and not is_common(not row.has_source_text for row in rows),
         )
 
     def after(self, earlier: "Coverage") -> "Coverage":

@@ -1,6 +1,8 @@
 """Pieces of HTML from plain data, for the pages and for notebooks. Every text is escaped."""
 
-from collections.abc import Sequence
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -45,6 +47,20 @@ def result_html(metrics: Metrics, scored: Scored | None = None) -> str:
         figure = roc_plot(scored.labels, scored.risks, metrics.get("threshold"))
         parts.append(inline_svg(figure, "ROC curve"))
     return _styled(*parts)
+
+
+def answer_html(
+    answer: MarkedAnswer, threshold: float, warnings: Sequence[Any], facts: Iterable[str]
+) -> Markup:
+    """Render a scored answer with its question, and without its passages."""
+    return _part("answered", answer, threshold, warnings, list(facts))
+
+
+def script_of(name: str) -> dict[str, Any]:
+    """Return a page's script, and the digest by which the page may run it and no other."""
+    script = ENVIRONMENT.get_template(name).render()
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    return {"script": Markup(script), "script_digest": digest}
 
 
 def reply_html(reply: Any, threshold: float | None = None) -> str:

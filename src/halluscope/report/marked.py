@@ -86,10 +86,12 @@ class MarkedAnswer:
     @property
     def pieces(self) -> list[tuple[str, bool, bool]]:
         """Each run of text, whether it is flagged, and whether it is labelled."""
-        masks = [characters(self.row, spans) for spans in (self.spans, self.row.spans)]
+        if not (self.spans or self.row.spans):
+            return [(self.row.response, False, False)] if self.row.response else []
+        masks = [characters(self.row, spans).tolist() for spans in (self.spans, self.row.spans)]
 
         def state(grapheme: regex.Match[str]) -> tuple[bool, bool]:
-            flagged, labelled = (bool(mask[slice(*grapheme.span())].any()) for mask in masks)
+            flagged, labelled = (any(mask[slice(*grapheme.span())]) for mask in masks)
             return flagged, labelled
 
         # Marks change only between graphemes, or a vowel sign would be torn from its consonant.
@@ -120,18 +122,18 @@ class Listing:
 def listings(scored: Scored, threshold: float) -> list[Listing]:
     """Return the most confident mistakes.
 
-    A token-level probe's answers are instead spread evenly over their risks, and include some that
-    were caught, so that its marks show neither their best case nor their worst.
+    A token-level probe also gets some answers that it caught, spread evenly over their risks, so
+    that its marks do not show their best case.
     """
     falling, lists = np.argsort(-scored.risks, kind="stable").tolist(), []
     for (is_wrong, is_flagged), title in KINDS.items():
         kind = (scored.labels == is_wrong) & ((scored.risks > threshold) == is_flagged)
         places = [place for place in falling if kind[place]]
         count = min(LISTED, len(places))
-        if scored.marks:
-            chosen = [places[(2 * step + 1) * len(places) // (2 * count)] for step in range(count)]
-        elif is_wrong != is_flagged:
+        if is_wrong != is_flagged:
             chosen = (places if is_flagged else places[::-1])[:count]
+        elif scored.marks:
+            chosen = [places[(2 * step + 1) * len(places) // (2 * count)] for step in range(count)]
         else:
             continue
         lists += [Listing(title, len(places), [_marked(scored, place) for place in chosen])]

@@ -1,15 +1,13 @@
 """The reports: each one HTML file that opens offline."""
 
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from hashlib import sha256
 
 from markupsafe import Markup
 
 from halluscope.evaluation.metrics import Metrics
 from halluscope.report import actions, categories, guard, studies, tables
-from halluscope.report.fragments import ENVIRONMENT
+from halluscope.report.fragments import ENVIRONMENT, script_of
 from halluscope.report.marked import Scored, listings
 from halluscope.report.plots import curves, results
 from halluscope.report.plots.figures import inline_svg
@@ -46,7 +44,6 @@ def render_report(metrics: Metrics, scored: Scored, about: About) -> str:
     threshold, choices = metrics["threshold"] or 0.0, None
     if scored.splits:
         choices = Choices.of(*scored.splits, None if guard.guard_acts(metrics) else threshold)
-    script = ENVIRONMENT.get_template("thresholds.js").render()
     return ENVIRONMENT.get_template("page.html").render(
         title=about.title,
         about=about,
@@ -58,9 +55,7 @@ def render_report(metrics: Metrics, scored: Scored, about: About) -> str:
         listings=listings(scored, threshold),
         is_marked=bool(scored.marks),
         remarks=tables.remarks(metrics),
-        script=Markup(script),
-        # The page may run this script and no other.
-        script_digest=b64encode(sha256(script.encode()).digest()).decode(),
+        **script_of("thresholds.js"),
     )
 
 

@@ -74,7 +74,9 @@ def explain(row: Example, place: int, signals: np.ndarray) -> dict[str, Any]:
     values, passages = dict(zip(SIGNALS, signals.tolist(), strict=True)), passages_of(row.sources)
     claims = claims_of(row.response or "", row.question, row.language)
     claim = next((claim for claim in claims[::-1] if claim.start <= place), None)
-    nearest = passages.evidence(claim.text, claim.topic)[:1] if claim and row.has_sources else []
+    nearest = (
+        passages.evidence(claim.text, claim.topic)[:1] if claim and row.has_source_text else []
+    )
     if not (claim and nearest and passages.statements[nearest[0]].terms & terms_of(claim.text)):
         return {"verdict": "unsupported"}
     statement = passages.statements[nearest[0]]

@@ -51,7 +51,7 @@ def notes_on(settings: RunSettings, dataset: Dataset, probe: Probe, is_own: bool
     if (settings.start.checkpoint or not is_own) and not probe.origin.knows_rows:
         yield CANNOT_TELL
     if held := sum(row.is_test_only for row in _tested(dataset)):
-        yield f"{held:,} test rows are from MathVista, on which nothing was trained."
+        yield f"{held:,} test rows are for testing only, as MathVista's are. None was trained on."
     if not is_own:
         yield "The probe comes from another run. The baselines were fitted on this run's rows."
 
