@@ -51,7 +51,7 @@ class Reading:
         self._row, self._model, taps = row, encoder.model, tuple(taps)
         self._taps = [tap for tap in taps if tap.is_per_token]
         # It keeps what the verifier has said, so that a live answer's claims are read once.
-        self.checking = verifier and Checking(verifier, row)
+        self.checking = Checking(verifier, row) if verifier else None
         self._outputs: dict[int, Output] = {}
         pooled, name = tuple(tap for tap in taps if not tap.is_per_token), name or f"Row {row.id!r}"
         if pooled or sampling or not self._taps:

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 Pair = tuple[str, str]  # premise, hypothesis
 # Stored probes that name no verifier depend on this model, and on where its states are read.
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
-STATE_DEPTH = 3 / 4
+STATE_DEPTH = 11 / 12
 BATCH_PAIRS = {"cpu": 8, "cuda": 64}
 
 

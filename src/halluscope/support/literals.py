@@ -51,7 +51,7 @@ def mentions_in(text: str) -> Iterator[Mention]:
             # The unit of "5m" may be metres, and the "00" of "9:00" says nothing.
             scaled = words(_SHORT_SCALE.sub(_scale, f"${match[0]}"))
             forms = [[w for w in form if w[-1].isdigit() and w != "0"] for form in (*forms, scaled)]
-        yield Mention(*match.span(), match.lastgroup, tuple(map(frozenset, forms)))  # type: ignore[arg-type]
+        yield Mention(match.start(), match.end(), match.lastgroup, tuple(map(frozenset, forms)))
 
 
 @lru_cache(maxsize=64)

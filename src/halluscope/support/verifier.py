@@ -188,7 +188,7 @@ class Checking:
         terms = terms_of(passages.text(check.evidence))
         for word in _WORD.finditer(claim.text, first):
             if not terms_of(word[0]) <= terms:
-                yield "far_word", *word.span()
+                yield "far_word", word.start(), word.end()
 
     @cached_property
     def _quantities(self) -> list[Quantity]:

@@ -47,7 +47,7 @@ def measure_latency(
 ) -> dict[str, dict[str, Any]]:
     """Time the arms in turns on each row, in an order that rotates, so that drift favours none."""
     settings, model = context.llm.provenance.generation, context.llm.extractor().encoder.model
-    head = PooledScorer(gate, model)
+    head = PooledScorer(gate, model, gate.threshold)
 
     def timed(arm: Treatment, row: Example) -> tuple[float, float, int]:
         """Return the seconds in all, and the seconds and number of the decoding steps."""
