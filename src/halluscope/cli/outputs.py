@@ -98,7 +98,7 @@ def _write_csv(lines: Iterator[Line], types: Mapping[str, set[type]], path: Path
 def _cell(value: Any) -> Any:
     # A list's JSON may hold a semicolon, at which some spreadsheets start a new cell.
     if isinstance(value, list | dict):
-        return _text(value).replace(";", "\\u003b")
+        return json.dumps(value, ensure_ascii=False).replace(";", "\\u003b")
     return guarded(value) if isinstance(value, str) else value
 
 

@@ -191,7 +191,8 @@ def score_each(
     detector: Detector, rows: Sequence[Example]
 ) -> Iterator[tuple[int, Score | HalluscopeError]]:
     """Yield places and scores as they end. First come the errors of rows that cannot be read."""
-    monitor, places, plans = monitor_of(detector), [], {}
+    monitor, places = monitor_of(detector), []
+    plans: dict[int, Scoring] = {}
     for place, row in enumerate(rows):
         try:
             plan = Scoring(monitor, row)

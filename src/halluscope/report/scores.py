@@ -82,7 +82,8 @@ class Tally:
             )
             table = Table(f"Flagged by {name}", [name.capitalize(), "Answers", "Flagged"])
             for value in order[:LISTED_VALUES]:
-                table.add(value, f"{counts[value][1]:,}", percentage(_share(*counts[value])))
+                flagged, total = counts[value]
+                table.add(value, f"{total:,}", percentage(_share(flagged, total)))
             if len(order) > LISTED_VALUES:
                 table.notes.append(f"{len(order) - LISTED_VALUES:,} more are left out.")
             tables.append(table)
