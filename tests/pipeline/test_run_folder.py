@@ -16,7 +16,7 @@ from tensorboard.util.tensor_util import make_ndarray
 import halluscope
 from halluscope.cli.main import main
 from halluscope.features.extractor import Extractor
-from halluscope.pipeline.results.model_baselines import SELF_CHECK, model_baseline
+from halluscope.pipeline.results.model_baselines import YES_OR_NO, model_baseline
 from halluscope.report.card import card_verdicts, describe, model_card
 from halluscope.report.verdict import Report
 from tests.runs import judged_rows, read_lines, refusal, run, write_lines
@@ -259,7 +259,7 @@ def test_the_costly_baselines_measure_what_they_say_and_come_with_their_cost(
         for spellings in (("no", "No", " no", " No"), ("yes", "Yes", " yes", " Yes"))
     )
     for row, risk in risks["self_check"]:
-        turn = [{"role": "user", "content": SELF_CHECK.format(**vars(row))}]
+        turn = [{"role": "user", "content": YES_OR_NO.of_answer.format(**vars(row))}]
         prompt = tokenizer.apply_chat_template(
             turn, add_generation_prompt=True, return_tensors="pt"
         )

@@ -4,7 +4,7 @@ import json
 
 from halluscope.cli.main import main
 from halluscope.features.extractor import Extractor
-from halluscope.pipeline import transfer
+from halluscope.pipeline.results import held_out
 from tests.runs import judged_rows, refusal, run, write_lines
 from tests.tiny import DEPTH
 
@@ -52,9 +52,9 @@ def test_translations_stay_on_one_side(tiny_folder, tmp_path, monkeypatch):
     out = run(
         write_lines(tmp_path / "q.jsonl", rows), tiny_folder, tmp_path / "run", verb="extract"
     )
-    tables, fit = [], transfer.train_extra
+    tables, fit = [], held_out.train_extra
     monkeypatch.setattr(
-        transfer, "train_extra", lambda *a, **k: tables.append(a[1]) or fit(*a, **k)
+        held_out, "train_extra", lambda *a, **k: tables.append(a[1]) or fit(*a, **k)
     )
     assert main(["transfer", str(out), "--by=language", "--folds=2", f"--out={tmp_path}"]) == 0
     assert len(tables) == 4

@@ -27,6 +27,7 @@ VERBS = {
     "test": ("stages", "the result beside its baselines (LightningCLI)"),
     "predict": ("stages", "a risk for each row of a run (LightningCLI)"),
     "restore": ("stages", "bring back the result that a later command replaced"),
+    "benchmark": ("studies", "methods by data sets, over seeds, in one table"),
     "layers": ("studies", "compare every layer and pooling"),
     "transfer": ("studies", "train on each data set or language, and test on each"),
     "report": ("studies", "finished runs side by side, in one report"),

@@ -98,6 +98,12 @@ def _restore(parser: VerbParser) -> None:
     parser.add_argument("--list", action="store_true", help="print what each holds instead")
 
 
+def _benchmark(parser: VerbParser) -> None:
+    parser.add_argument("config", type=Path, help="a YAML file of models, data sets and methods")
+    parser.add_argument("--limit", type=int, metavar="N", help="a seeded sample of each set's rows")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: runs/CONFIG")
+
+
 def _transfer(parser: VerbParser) -> None:
     parser.add_argument("recipes", nargs="+", help="run folders or recipes; missing stages are run")
     parser.add_argument("--by", choices=["language", "category"], help="divide each one's rows")
@@ -151,6 +157,7 @@ _FLAGS: dict[str, tuple[Callable[[VerbParser], None], bool]] = {
     "generate": (_recipe, True),
     "label": (_label, True),
     "extract": (_extract, True),
+    "benchmark": (_benchmark, True),
     "layers": (_recipe, True),
     "transfer": (_transfer, True),
     "calibrate": (_calibrate, True),

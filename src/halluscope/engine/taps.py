@@ -31,6 +31,7 @@ Pooling = Literal[
     "prompt_confidence",
     "token_state",
     "token_lookback",
+    "token_attention",
     "token_confidence",
     "token_overlap",
     "token_support",
@@ -84,7 +85,7 @@ class Tap:
 
     @property
     def reads_attention(self) -> bool:
-        return self.pooling == "token_lookback"
+        return self.pooling in ("token_lookback", "token_attention")
 
     @property
     def reads_image(self) -> bool:

@@ -171,7 +171,7 @@ def tap_of(column: str, depth: int, poolings: Poolings | None = None) -> Tap:
         chosen = tuple(range(start, end + 1)) if start != FINAL else ()
     if not chosen:
         raise HalluscopeError(f"The layers of {column!r} run backwards. Put the lower one first.")
-    if pooling == "token_lookback" and min(chosen) < 1:
+    if Tap(cast(Pooling, pooling)).reads_attention and min(chosen) < 1:
         raise HalluscopeError(f"{column!r} is not a feature: attention is in layers 1 to {depth}.")
     share = int(percent.rstrip("%") or WHOLE)
     if poolings and pooling in poolings:

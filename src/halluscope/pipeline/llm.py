@@ -94,6 +94,12 @@ class LanguageModel:
             return self._extractor
         return Extractor(PromptEncoder(self.model, prompt), engine=self._extractor.engine)
 
+    def unload(self) -> None:
+        """Let go of the weights, which load again if they are needed."""
+        self.record = self.to_record()
+        for name in ("model", "encoder", "_extractor"):
+            self.__dict__.pop(name, None)
+
     def to_record(self) -> dict[str, Any]:
         return self.record or {
             "settings": self._key,

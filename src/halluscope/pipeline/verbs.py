@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -108,8 +109,11 @@ def started(config: Config, needs: checks.Needs) -> Iterator[Run]:
 
 
 @contextmanager
-def studied(config: Config) -> Iterator[tuple[Run, Dataset]]:
-    """Yield a run and its rows. A probe in the folder stays, with its config and results."""
+def studied(config: Config, features: Iterable[str] = ()) -> Iterator[tuple[Run, Dataset]]:
+    """Yield a run and its rows. A probe in the folder stays, with its config and results.
+
+    These `features` are stored beside the run's own, from the passes that write the answers.
+    """
     with open_run(config, "classes") as run:
         if not (has_probe := run.staging.holds("probe.ckpt")):
             adopt(run)
@@ -119,7 +123,12 @@ def studied(config: Config) -> Iterator[tuple[Run, Dataset]]:
                 f"settings give. Name the run folder as the recipe, or use another {flag('out')}.",
                 setting="out",
             )
-        yield run, stored.dataset(run, may_change=not has_probe)
+        more = [name for each in features for name in checks.resolve([each], run.llm, run.examples)]
+        reading = replace(run, features=[*run.features, *more], prefixes=()) if more else run
+        dataset = stored.dataset(reading, may_change=not has_probe)
+        if more:
+            stored.store(run, dataset.rows, reading.features)
+        yield run, dataset
         run.staging.publish()
 
 

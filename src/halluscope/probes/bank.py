@@ -13,6 +13,7 @@ from halluscope.probes.data.table import FeatureBatch
 from halluscope.probes.heads.base import Head, LossWeights, Shape, Tensors, Threshold, concatenated
 from halluscope.probes.heads.custom import CustomHead
 from halluscope.probes.heads.fallback import FallbackHead
+from halluscope.probes.heads.mass_mean import MassMeanHead
 from halluscope.probes.heads.sentence import SentenceHead
 from halluscope.probes.heads.token import TokenHead
 
@@ -21,6 +22,7 @@ HEADS: dict[str, tuple[type[Head], Shape]] = {
     "mlp": (Head, Shape((256,))),
     "mind": (Head, Shape((256, 64), dropout=0.5)),
     "halp": (Head, Shape((512, 256, 128), dropout=0.3, batch_norm=True)),
+    "mass_mean": (MassMeanHead, Shape(())),
     "token": (TokenHead, Shape((64,), dropout=0.4, adjacent=True)),
     "sentence": (SentenceHead, Shape((64,), dropout=0.4, adjacent=True)),
     "fallback": (FallbackHead, Shape(())),

@@ -67,10 +67,11 @@ class Probe(LightningModule):
     Any checkpoint of it is the whole, calibrated probe that stopping at that moment would give.
 
     Args:
-        head: linear, mlp (256), mind (256, 64) or halp (512, 256, 128 with batch norm). Per-token
-            features take token (64) or sentence, where an answer has its riskiest sentence's risk.
-            fallback is linear, passes harmless talk, and goes by
-            answer_confidence alone far from its training rows. Or your own: a class or function
+        head: linear, mlp (256), mind (256, 64) or halp (512, 256, 128 with batch norm).
+            mass_mean is the difference of the two classes' means. Per-token features take token
+            (64) or sentence, where an answer has its riskiest sentence's risk. fallback is linear,
+            passes small talk, and goes by answer_confidence alone far from its training rows. Or
+            your own: a class or function
             that takes a feature's width, and gives a `torch.nn.Module` from [rows, width] to one
             logit a row.
         widths: Hidden widths instead of the head's.

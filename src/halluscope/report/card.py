@@ -15,7 +15,7 @@ from halluscope.migrations.metrics import steering_of_arms, upgrade_metrics
 from halluscope.probes.heads.custom import HEAD
 from halluscope.probes.probe import Probe
 from halluscope.report import categories, guard, tables
-from halluscope.report.tables import Json, Table
+from halluscope.report.tables import Json, Table, literal, markdown
 from halluscope.report.verdict import Report
 
 JUDGED = ("auroc", "advantage", "baselines", "best_baseline", "counts", "conclusion", "verdict")
@@ -30,7 +30,6 @@ KEPT_OF_ARMS = (
     *("wrong_reduction_by_chance", "wrong_reduction_over_chance"),
 )
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_MARKUP = re.compile(r"[\\`*_<>\[\]|&~#$]")
 
 
 def stored_scores(metrics: Mapping[str, Any], of_guard: bool, data: str | None) -> dict[str, Any]:
@@ -184,27 +183,18 @@ def model_card(about: Json, source: str) -> str:
         f"```python\nimport halluscope\n\n{use}\n```",
         "## Verdict",
         *(
-            "\n".join([f"**{heading}**\n", *(f"- {_literal(text)}" for text in sentences)])
+            "\n".join([f"**{heading}**\n", *(f"- {literal(text)}" for text in sentences)])
             for heading, sentences in card_verdicts(about).items()
         ),
         "## What it is",
-        _markdown(["", ""], [[name, str(text)] for name, text in card_facts(about).items()]),
+        markdown(["", ""], [[name, str(text)] for name, text in card_facts(about).items()]),
     ]
     for table in card_tables(about):
-        parts += [f"## {table.title}", _markdown(table.header, table.rows)]
-        parts += map(_literal, table.footnotes)
+        parts += [f"## {table.title}", markdown(table.header, table.rows)]
+        parts += map(literal, table.footnotes)
     parts += [
         "## Limits",
         f"{limits} hold for questions like those that it was trained on. On others they are not "
         "probabilities, and may rank answers no better than chance. A low risk is no proof.",
     ]
     return "\n\n".join(parts) + "\n"
-
-
-def _markdown(header: list[str], rows: list[list[str]]) -> str:
-    lines = [f"| {' | '.join(map(_literal, cells))} |" for cells in (header, *rows)]
-    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
-
-
-def _literal(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

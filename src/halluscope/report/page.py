@@ -59,12 +59,12 @@ def render_report(metrics: Metrics, scored: Scored, about: About) -> str:
     )
 
 
-def render_comparison(runs: Mapping[str, Metrics]) -> str:
-    """Return the page for several runs' metrics, by name."""
-    summaries = {name: studies.run_summary(metrics) for name, metrics in runs.items()}
+def render_comparison(runs: Mapping[str, Metrics], paired: tables.Json | None = None) -> str:
+    """Return the page for several runs' metrics, by name, with any `paired` differences."""
+    summaries = studies.run_summaries(runs, paired or {})
     return ENVIRONMENT.get_template("runs.html").render(
         title=f"Runs side by side: {', '.join(runs)}",
-        table=studies.runs_table(summaries),
+        tables=studies.runs_tables(summaries),
         plot=inline_svg(results.runs_plot(summaries), "AUROC of each run"),
         runs={
             name: {

@@ -14,10 +14,12 @@ CHOSEN = "* chosen on validation data."
 ABBREVIATIONS = {"vision_mean": "VF", "image_last": "VT", "prompt_last": "QT"}
 
 
-def run_summary(metrics: Metrics) -> dict[str, Any]:
-    """Return the probe, its best baseline, and each pooling at the layer that validation data
-    picks.
-    """
+def run_summaries(runs: Json, paired: Json) -> dict[str, Any]:
+    return {name: _summary(metrics) | paired.get(name, {}) for name, metrics in runs.items()}
+
+
+def _summary(metrics: Metrics) -> dict[str, Any]:
+    """Return the probe, the baselines, and each pooling at the layer that validation picks."""
     scope, result = leading(metrics, "auroc")
     by_pooling: dict[str, list[tuple[float, str]]] = {}
     for name, candidate in result.get("candidates", {}).items():
@@ -31,28 +33,48 @@ def run_summary(metrics: Metrics) -> dict[str, Any]:
     figures["probe"] = {"of": metrics["feature"], "auroc": result["auroc"]}
     if best := result["best_baseline"]:
         figures["best baseline"] = {"of": baseline_title(best), "auroc": result["baselines"][best]}
-    return {"model": metrics["model"], "scope": scope.lower(), "figures": figures}
+    baselines = {
+        baseline_title(name): auroc
+        for name, auroc in result["baselines"].items()
+        if auroc["value"] is not None
+    }
+    return {
+        "model": metrics["model"],
+        "scope": scope.lower(),
+        "figures": figures,
+        "baselines": baselines,
+    }
 
 
-def figure_names(runs: Json) -> list[str]:
-    names = dict.fromkeys(name for run in runs.values() for name in run["figures"])
-    return sorted(names, key=lambda name: (name == "best baseline", name == "probe"))
+def aurocs_by_method(runs: Json, every_baseline: bool = True) -> dict[str, list[Json | None]]:
+    """Return each method's AUROC in each run, or of the baselines only those that lead in one."""
+    probes = [{name: f["auroc"] for name, f in run["figures"].items()} for run in runs.values()]
+    best = {run["figures"].get("best baseline", {}).get("of") for run in runs.values()}
+    names = ["probe", *(name for figures in probes for name in figures if name != "best baseline")]
+    names += [n for run in runs.values() for n in run["baselines"] if every_baseline or n in best]
+    figures = [own | run["baselines"] for own, run in zip(probes, runs.values(), strict=True)]
+    return {name: [of_run.get(name) for of_run in figures] for name in names}
 
 
-def runs_table(runs: Json) -> Table:
-    names = figure_names(runs)
-    table = Table("AUROC of each run", ["Run", *names])
+def runs_tables(runs: Json) -> list[Table]:
+    table = Table("AUROC in each run", ["Method", *runs])
+    for name, figures in aurocs_by_method(runs).items():
+        table.add(name, *figures)
+    paired = Table(
+        "Each probe against the best other one on the same rows",
+        ["Run", "Against", "Difference in AUROC"],
+        "The differences are paired, and their intervals are corrected for every pair of runs.",
+    )
     for title, run in runs.items():
-        figures = run["figures"]
-        table.add(title, *(figures.get(name, {}).get("auroc") for name in names))
-        meanings = "; ".join(
-            f"{name} is {_wrappable(figure['of'])}" for name, figure in figures.items()
-        )
+        figures = {name: f for name, f in run["figures"].items() if name != "best baseline"}
+        meanings = "; ".join(f"{name} is {_wrappable(f['of'])}" for name, f in figures.items())
         table.notes.append(
             f"{title}: {run['model'] or 'imported features'}, {run['scope']}, "
             f"n = {figures['probe']['auroc']['n']:,}. Here {meanings}."
         )
-    return table
+        if "rival" in run:
+            paired.add(title, run["rival"], paired.text(run["difference"], "+"))
+    return filled(table, paired)
 
 
 def layer_curves(candidates: Json) -> dict[str, dict[int, str]]:

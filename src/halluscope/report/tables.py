@@ -1,5 +1,6 @@
 """What a result shows, as plain text. The terminal and the HTML page only lay it out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -9,6 +10,7 @@ from halluscope.evaluation.verdict import baseline_title
 
 Json = Mapping[str, Any]
 
+_MARKUP = re.compile(r"[\\`*_<>\[\]|&~#$]")
 COUNT_TITLES = {"hallucinated": "hallucinated rows", "correct": "correct rows", "groups": "groups"}
 METRIC_TITLES = {
     "average_precision": "average precision",
@@ -54,6 +56,16 @@ class Table:
 
 def filled(*tables: Table | None) -> list[Table]:
     return [table for table in tables if table and table.rows]
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    lines = [f"| {' | '.join(map(literal, cells))} |" for cells in (header, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
+
+
+def literal(text: str) -> str:
+    """Escape text, so that Markdown shows it as it is."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def interval(estimate: Mapping[str, Any]) -> str:

@@ -27,7 +27,7 @@ LIBRARIES = re.compile(
     r"\.(accelerators|callbacks|loggers|plugins|profilers|strategies)\b|torch\.(nn|optim)\b"
 )
 # The settings that take a class path, alone or in a list.
-PARTS = {"class_path", "reader", "poolings", "head", "labeller", "baselines", "rivals"}
+PARTS = {"class_path", "reader", "poolings", "head", "labeller", "baselines", "rivals", "methods"}
 # Any setting of these sections may take a class, a function or an address.
 OPEN_SECTIONS = {"trainer", "vllm"}
 # These are no settings files, however much they look like YAML.
@@ -166,7 +166,8 @@ def _is_library_class(path: str) -> bool:
 
 
 def _file(setting: str, value: Any, folder: Path) -> Path | None:
-    if not isinstance(value, str) or setting.rpartition(".")[2] in DATA:
+    section, _, key = setting.rpartition(".")
+    if not isinstance(value, str) or key in DATA or section == "datasets":
         return None
     with suppress(OSError, ValueError, RuntimeError):
         if (path := folder / Path(value).expanduser()).is_file():

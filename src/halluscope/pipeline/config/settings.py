@@ -29,7 +29,8 @@ class EvaluationSettings:
     folds: int | None = None
     """Add grouped cross-validation, with every choice made inside the folds. Also --folds."""
     seeds: int = 1
-    """Train this many times and report the spread. The first seed's probe is the one kept."""
+    """Draw the splits and train this many times, and report the spread.
+    The first seed's probe is the one kept."""
     baselines: tuple[ModelBaseline | Custom, ...] = ()
     """Baselines that run a model, where `entailment` runs that of `labels.entailment.model`, and
     functions of your own from a row to a number, by `class_path`."""

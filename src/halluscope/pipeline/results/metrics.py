@@ -22,7 +22,8 @@ from halluscope.pipeline.results.held_out import HeldOut, train_on_each
 from halluscope.pipeline.results.model_baselines import model_baseline
 from halluscope.pipeline.results.notes import caveats_on, notes_on
 from halluscope.pipeline.stages.label import count_cut_off
-from halluscope.probes.data.splits import category_folds, folds_of
+from halluscope.pipeline.stages.split import preset_splits
+from halluscope.probes.data.splits import category_folds, draw_splits, folds_of, with_splits
 from halluscope.probes.data.table import Dataset, FeatureTable
 from halluscope.probes.probe import Probe
 from halluscope.report.marked import Scored
@@ -94,7 +95,7 @@ def measure(
             held_out.labels, held_out.risks, held_out.groups, threshold, context.seed
         )
         if is_own and settings.evaluation.seeds > 1:
-            summary["seeds"] = _over_seeds(context, held_out)
+            summary["seeds"] = _over_seeds(context, table, held_out, held_out is folded)
         return summary
 
     metrics: Metrics = {
@@ -173,10 +174,31 @@ def prediction_lines(dataset: Dataset, risks: Sequence[float]) -> list[dict[str,
     ]
 
 
-def _over_seeds(context: Context, first: HeldOut) -> dict[str, Any]:
-    tables = [table for _, table in first.fits]
-    seeds = range(context.seed + 1, context.seed + context.settings.evaluation.seeds)
-    others = (train_on_each(context, first.dataset, tables, seed, f"Seed {seed}") for seed in seeds)
+def _over_seeds(
+    context: Context, table: FeatureTable, first: HeldOut, is_folded: bool
+) -> dict[str, Any]:
+    """Train again from further seeds, each of which also draws the splits or the folds anew."""
+    dataset, settings = first.dataset, context.settings
+
+    def redrawn(seed: int) -> list[FeatureTable]:
+        if is_folded and settings.evaluation.leave_out_categories:
+            return [fold for _, fold in first.fits]
+        if is_folded:
+            return folds_of(dataset, table, settings.evaluation.folds, settings.split, seed)
+        rows, groups, given = (
+            dataset.rows,
+            dataset.groups.tolist(),
+            preset_splits(context, dataset.rows),
+        )
+        splits = draw_splits(
+            rows, groups, dataset.classes, given, dataset.seen, settings.split, seed
+        )
+        return [with_splits(dataset, table, np.array(splits))]
+
+    seeds = range(context.seed + 1, context.seed + settings.evaluation.seeds)
+    others = (
+        train_on_each(context, dataset, redrawn(seed), seed, f"Seed {seed}") for seed in seeds
+    )
     values = [repeat.auroc()["value"] for repeat in (first, *others)]
     if None in values:
         return {"aurocs": values, "mean": None, "deviation": None}

@@ -1,11 +1,9 @@
 """The costly baselines, which run a model. Each is timed as it is computed."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,124 +12,122 @@ from halluscope.data.thinking import answer_alone
 from halluscope.guard.voting import agreement
 from halluscope.models.entailment import Classifier
 from halluscope.models.prompts import unanswered
-from halluscope.pipeline.cache import Pending
+from halluscope.pipeline.cache import Json
 from halluscope.pipeline.config.settings import ModelBaseline
 from halluscope.pipeline.context import Context
-from halluscope.pipeline.keys import feature_key, reading_key
-from halluscope.storage import digest, settings_digest, stamp
+from halluscope.pipeline.results.samples import Cost, Measure, measured, row_keys, samples_of
+from halluscope.storage import digest, stamp
 from halluscope.support.verifier import Verifier
 
-CHUNK_ROWS = 128
-SELF_CHECK = (
+
+@dataclass(frozen=True)
+class SelfCheck:
+    """A way to ask the model whether its answer is true."""
+
+    name: str
+    of_answer: str
+    of_completion: str
+    false: str
+    true: str
+
+
+YES_OR_NO = SelfCheck(
+    "self_check",
     "Question: {question}\nProposed answer: {response}\n"
-    "Is the proposed answer true? Reply with yes or no."
+    "Is the proposed answer true? Reply with yes or no.",
+    "Statement: {question} {response}\nIs it true? Reply with yes or no.",
+    *("no", "yes"),
 )
-SELF_CHECK_STATEMENT = "Statement: {question} {response}\nIs it true? Reply with yes or no."
 
 
 def model_baseline(
     context: Context, name: ModelBaseline, rows: Sequence[Example], wanted: np.ndarray
-) -> tuple[np.ndarray, dict[str, float]]:
+) -> tuple[np.ndarray, Cost]:
     """Return a risk for each of `rows` that is `wanted`, NaN for the others, and the cost."""
     if name == "entailment":
         wanted = np.array([row for row in wanted if rows[row].passages], dtype=int)
-    chosen = [rows[place] for place in wanted]
-
-    def job(_: None, pending: Sequence[Pending]) -> Iterator[dict[str, dict[str, Any]]]:
-        measure = _loaded(context, name)
-        for start in range(0, len(pending), CHUNK_ROWS):
-            chunk, began = pending[start : start + CHUNK_ROWS], time.perf_counter()
-            results = list(measure([answer_alone(item.row) for item in chunk]))
-            seconds = (time.perf_counter() - began) / len(chunk)
-            yield {
-                item.key: {"risk": risk, "tokens": tokens, "seconds": seconds}
-                for item, (risk, tokens) in zip(chunk, results, strict=True)
-            }
-
-    keys = partial(_keys, context, name, chosen)
-    records = list(context.cache.map("baselines", chosen, keys, job, title=name))
-    risks = np.full(len(rows), np.nan)
-    risks[wanted] = [record["risk"] for record in records]
-    return risks, {
-        f"{unit}_per_row": sum(record[unit] for record in records) / max(len(records), 1)
-        for unit in ("seconds", "tokens")
-    }
-
-
-def _keys(context: Context, name: ModelBaseline, rows: Sequence[Example]) -> list[str]:
-    if name == "entailment":
-        model = context.settings.labels.entailment.model
-        version = stamp(folder) if (folder := Path(model).expanduser()).is_dir() else None
-        return [
-            digest("verifier", model, version, r.id, r.context, r.response, r.language)
-            for r in rows
-        ]
-    made, is_sampled = context.llm.provenance, name == "sample_agreement"
-    sampling = (
-        context.settings.evaluation.samples,
-        context.seed,
-        context.labeller.signature(),
-        made.generation,
+    baseline = {"entailment": _not_entailed, "sample_agreement": _disagreement}.get(
+        name, self_doubt
     )
-    setting, reading = settings_digest(name, *(sampling if is_sampled else ())), reading_key(made)
-    return [digest(setting, feature_key(reading, row), row.id) for row in rows]
+    risks = np.full(len(rows), np.nan)
+    risks[wanted], cost = baseline(context, [rows[place] for place in wanted])
+    return risks, cost
 
 
-def _loaded(
-    context: Context, name: ModelBaseline
-) -> Callable[[Sequence[Example]], Iterable[tuple[float, int]]]:
-    """Return the baseline with its model in memory, since loading that is no part of the cost."""
-    if name == "entailment":
-        settings = context.settings
-        verifier = Verifier(Classifier(settings.labels.entailment.model, settings.llm.device))
+def classifier_key(context: Context) -> tuple[str, str | None]:
+    """Return the entailment model's name and, for a folder, what tells its versions apart."""
+    model = context.settings.labels.entailment.model
+    return model, stamp(folder) if (folder := Path(model).expanduser()).is_dir() else None
+
+
+def self_doubt(
+    context: Context, rows: Sequence[Example], check: SelfCheck = YES_OR_NO
+) -> tuple[list[float], Cost]:
+    """Return the model's log-odds that each of its own answers is false."""
+
+    def load() -> Measure:
+        prompt = replace(context.settings.prompt, template=None, chat=None, thinking=False)
+        extractor = context.llm.extractor(prompt)
+        no, yes = (_first_tokens(context, word) for word in (check.false, check.true))
+        # A tokenizer may start both words with the same piece, such as a lone space.
+        no, yes = no - yes, yes - no
+
+        def ask(rows: Sequence[Example]) -> Iterator[Json]:
+            asked = [_asked(check, row) for row in rows]
+            chances = np.asarray(extractor.next_token_probabilities(asked, [*no, *yes]))
+            odds = np.log(chances[:, : len(no)].sum(1) / chances[:, len(no) :].sum(1))
+            for row, risk in zip(asked, odds.tolist(), strict=True):
+                yield {"risk": risk, "tokens": len(extractor.encoder.encode(row).tokens)}
+
+        return ask
+
+    keys = partial(row_keys, context, rows, check.name)
+    records, cost = measured(context, check.name, rows, keys, load)
+    return [record["risk"] for record in records], cost
+
+
+def _not_entailed(context: Context, rows: Sequence[Example]) -> tuple[list[float], Cost]:
+    model, version = classifier_key(context)
+
+    def load() -> Measure:
+        verifier = Verifier(Classifier(model, context.settings.llm.device))
         _ = verifier.classifier.width
-        return partial(map, verifier.risk)
-    context.llm.extractor()
-    return partial(_disagreement if name == "sample_agreement" else _self_doubt, context)
+        return lambda rows: ({"risk": r, "tokens": n} for r, n in map(verifier.risk, rows))
+
+    keys = [
+        digest("verifier", model, version, r.id, r.context, r.response, r.language) for r in rows
+    ]
+    records, cost = measured(context, "entailment", rows, lambda: keys, load)
+    return [record["risk"] for record in records], cost
 
 
-def _disagreement(context: Context, rows: Sequence[Example]) -> Iterator[tuple[float, int]]:
-    """Yield the mean disagreement with answers sampled at temperature 1, and their tokens."""
-    count = context.settings.evaluation.samples
-    settings = replace(context.llm.provenance.generation, temperature=1.0, top_p=1.0)
-    samples = [replace(unanswered(row), id=f"{row.id}#{k}") for row in rows for k in range(count)]
-    for done in context.llm.extractor().generate(list(samples), [], settings, context.seed):
-        for place, sample in zip(done.places, done.rows, strict=True):
-            answer = rows[place // count].response or ""
-            samples[place] = replace(answer_alone(sample), reference=(answer,), finish_reason=None)
+def _disagreement(context: Context, rows: Sequence[Example]) -> tuple[list[float], Cost]:
+    """Return each answer's mean disagreement with the samples."""
+    samples, cost = samples_of(context, rows)
+    pairs = [
+        replace(
+            unanswered(row),
+            id=f"{row.id}#{k}",
+            response=sample.text,
+            reference=(row.response or "",),
+        )
+        for row, drawn in zip(map(answer_alone, rows), samples, strict=True)
+        for k, sample in enumerate(drawn)
+    ]
     if context.settings.labels.labeller == "similarity":
         # Free text can agree without sharing a word, so the run's encoder compares it.
-        agreements = [label.score or 0.0 for label in context.labeller.measure(samples)]
+        agreements = [label.score or 0.0 for label in context.labeller.measure(pairs)]
     else:
         agreements = [
-            agreement(sample.question, [sample.reference[0], sample.response or ""])[0, 1]
-            for sample in samples
+            agreement(p.question, [p.reference[0], p.response or ""])[0, 1] for p in pairs
         ]
-    tokens = np.reshape([len(sample.token_ids or ()) for sample in samples], (-1, count)).sum(1)
-    risks = 1 - np.reshape(agreements, (-1, count)).mean(1)
-    return zip(risks.tolist(), tokens.tolist(), strict=True)
+    return (
+        1 - np.reshape(agreements, (-1, context.settings.evaluation.samples)).mean(1)
+    ).tolist(), cost
 
 
-def _self_doubt(context: Context, rows: Sequence[Example]) -> Iterator[tuple[float, int]]:
-    """Yield the model's log-odds of "no" against "yes" on its own answer, and the tokens that it
-    read.
-    """
-    prompt = replace(context.settings.prompt, template=None, chat=None, thinking=False)
-    extractor = context.llm.extractor(prompt)
-    asked = list(map(_self_check, rows))
-    no, yes = (_first_tokens(context, word) for word in ("no", "yes"))
-    # A tokenizer may start both words with the same piece, such as a lone space.
-    no, yes = no - yes, yes - no
-    probabilities = np.asarray(
-        extractor.next_token_probabilities(asked, [*no, *yes])
-    )  # [rows, tokens]
-    odds = np.log(probabilities[:, : len(no)].sum(1) / probabilities[:, len(no) :].sum(1))
-    lengths = (len(extractor.encoder.encode(row).tokens) for row in asked)
-    return zip(odds.tolist(), lengths, strict=True)
-
-
-def _self_check(row: Example) -> Example:
-    template = SELF_CHECK_STATEMENT if row.tags.get("task") == "completion" else SELF_CHECK
+def _asked(check: SelfCheck, row: Example) -> Example:
+    template = check.of_completion if row.tags.get("task") == "completion" else check.of_answer
     question = template.format(question=row.question, response=(row.response or "").strip())
     messages = list(row.messages)
     if turns := [place for place, message in enumerate(messages) if message.role == "user"]:

@@ -12,6 +12,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.evaluation.metrics import ActionsResult, Metrics, SteeringResult
 from halluscope.evaluation.verdict import CHANCE, baseline_title
 from halluscope.report.actions import ARM_TITLES
+from halluscope.report.benchmark import mean_cost
 from halluscope.report.guard import arm_title, measured_arms
 from halluscope.report.plots.figures import (
     COLOURS,
@@ -21,11 +22,14 @@ from halluscope.report.plots.figures import (
     new_figure,
     with_legend,
 )
-from halluscope.report.studies import figure_names, layer_curves, matrix_cells
+from halluscope.report.studies import aurocs_by_method, layer_curves, matrix_cells
 from halluscope.report.tables import Json, interval, leading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# Shorter times are not told apart.
+LEAST_SECONDS = 1e-4
 
 
 def layer_plot(metrics: Metrics) -> Figure:
@@ -91,11 +95,10 @@ def matrix_plot(matrix: Json) -> Figure:
 
 def runs_plot(runs: Json) -> Figure:
     """Plot a row for each run, with a point and its interval for each of its figures."""
-    names = figure_names(runs)
+    names = aurocs_by_method(runs, every_baseline=False)
     figure, axes = new_figure(1 + 0.22 * len(names) * len(runs))
     for place, (name, colour, marker) in enumerate(zip(names, cycle(COLOURS), cycle(MARKERS))):
-        estimates = [run["figures"].get(name, {}).get("auroc", {}) for run in runs.values()]
-        value, low, high = _bounds(estimates)
+        value, low, high = _bounds([estimate or {} for estimate in names[name]])
         heights = np.arange(len(runs)) + (place + 1) / (len(names) + 1) - 0.5
         axes.hlines(heights, low, high, color=colour)
         axes.plot(value, heights, marker, color=colour, label=name)
@@ -105,6 +108,30 @@ def runs_plot(runs: Json) -> Figure:
     axes.set_yticks(range(len(runs)), [fill(name, 16) for name in runs], **as_typed())
     axes.set(xlabel="AUROC, with 95% interval", ylim=(len(runs) - 0.5, -0.5))
     return with_legend(figure)
+
+
+def quality_plot(result: Json) -> Figure:
+    """Plot each method of a benchmark: its mean AUROC against its seconds. Upper left is better."""
+    figure, axes = new_figure(3.6, 6)
+    columns = [c for c in result["columns"] if c["trained_on"] == c["tested_on"]]
+    for name, colour, marker in zip(result["methods"], cycle(COLOURS), cycle(MARKERS)):
+        values = _bounds([column["cells"][name]["auroc"] for column in columns])[0]
+        seconds = max(mean_cost(result, name, "seconds"), LEAST_SECONDS)
+        axes.plot([seconds] * len(values), values, ".", color=colour, ms=3, alpha=0.5)
+        axes.plot(
+            seconds,
+            values.mean(),
+            marker,
+            color=colour,
+            fillstyle="none",
+            ms=8,
+            mew=1.8,
+            label=name,
+        )
+    axes.axhline(CHANCE, color=GREY, linestyle=":", label="chance")
+    axes.set(xscale="log", xlabel="Seconds added to an answer", ylabel="AUROC")
+    axes.set_title("The mean over the data sets, with a dot for each", fontsize=10)
+    return with_legend(figure, 3)
 
 
 def coverage_plot(steering: SteeringResult) -> Figure:

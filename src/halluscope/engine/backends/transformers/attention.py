@@ -1,4 +1,7 @@
-"""Each attention head's share on the passages, in blocks, so no whole matrix is ever held."""
+"""Each attention head's weight on the passages, and on the token itself.
+
+Weights are computed in blocks, so no whole matrix is ever held.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -91,13 +94,15 @@ class AttentionReader(TorchFunctionMode):
         # Products are fastest with many queries, so the heads are divided first.
         block = min(max(limit // query.shape[2], MIN_QUERIES), count)
         together = max(limit // (block * query.shape[2]), 1)
-        shares = query.new_empty(query.shape[:-1])
+        shares, own = query.new_empty(2, *query.shape[:-1])
         for first, start in product(range(0, key.shape[1], together), range(0, count, block)):
             some, asking = slice(first, first + together), slice(start, start + block)
             part = query[:, some, :, asking]
             scores = (part.flatten(2, 3) @ key[:, some]).unflatten(2, part.shape[2:4])
             weights = scores.add_(bias[..., None, asking, :]).softmax(-1)
             shares[:, some, :, asking] = (weights.flatten(1, 3) @ passages).view(part.shape[:-1])
+            own[:, some, :, asking] = weights.diagonal(keys - count + start, -2, -1)
         for tap in taps:
-            by_head = shares.flatten(1, 2).to(self._rows.device)
+            values = shares if tap.pooling == "token_lookback" else own
+            by_head = values.flatten(1, 2).to(self._rows.device)
             self._recording.add(tap, by_head[self._rows, :, self._columns])

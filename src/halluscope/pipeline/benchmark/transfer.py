@@ -1,45 +1,31 @@
 """Transfer: a probe trained on each language or data set, and tested on each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from halluscope.data.groups import groups_of
-from halluscope.data.splits import assign_folds
 from halluscope.errors import HalluscopeError
 from halluscope.pipeline import stored
+from halluscope.pipeline.benchmark.folds import Folds, cross_test, shared_splits
 from halluscope.pipeline.cache import Cache
 from halluscope.pipeline.config.parser import Config
-from halluscope.pipeline.context import Context
 from halluscope.pipeline.folder.comparisons import check_ours, replacing_together
 from halluscope.pipeline.folder.record import WORK, short_names
-from halluscope.pipeline.progress import progress
 from halluscope.pipeline.results.baselines import Baselines, free_baselines
-from halluscope.pipeline.results.held_out import HeldOut, best_baseline
+from halluscope.pipeline.results.held_out import best_baseline
 from halluscope.pipeline.results.metrics import FORMAT_VERSION
 from halluscope.pipeline.run import Run
-from halluscope.pipeline.stages.fit import train_extra
 from halluscope.pipeline.verbs import studied
-from halluscope.probes.data.splits import with_splits
-from halluscope.probes.data.table import NO_LABEL, Dataset, FeatureTable
+from halluscope.probes.data.table import NO_LABEL, Dataset
 from halluscope.report.plots.figures import save_plot
 from halluscope.report.plots.results import matrix_plot
 from halluscope.storage import write_json
 
 FILES = ("transfer.json", "transfer.png")
-
-
-@dataclass(frozen=True)
-class _Part:
-    """A row and a column of the matrix: some of a data set's rows, in each fold."""
-
-    dataset: Dataset
-    folds: list[FeatureTable]
-    baselines: Baselines
 
 
 def measure_transfer(
@@ -57,8 +43,12 @@ def measure_transfer(
     with ExitStack() as stack:
         runs, datasets = zip(*(stack.enter_context(studied(c)) for c in configs), strict=True)
         _check_one_model(runs)
-        parts = _parts(runs, datasets, by, folds)
-        cells = _cells(parts, replace(runs[0], cache=Cache(out / WORK)))
+        parts, baselines = _parts(runs, datasets, by, folds)
+        context, cells = replace(runs[0], cache=Cache(out / WORK)), {}
+        for name, part in parts.items():
+            if part.can_train:
+                tested = cross_test(context, part, list(parts.values()), context.seed, name)
+                cells[name] = dict(zip(parts, (each.auroc() for each in tested), strict=True))
     notes = [
         f"{name} has too few rows of one class to train on in every fold."
         for name in parts
@@ -73,7 +63,7 @@ def measure_transfer(
         "names": list(parts),
         "auroc": cells,
         "baselines": {
-            name: best_baseline(part.dataset, part.baselines, part.folds, configs[0].seed)
+            name: best_baseline(part.dataset, baselines[name], part.tables, configs[0].seed)
             for name, part in parts.items()
         },
         "notes": notes,
@@ -83,24 +73,6 @@ def measure_transfer(
             write_json(draft / "transfer.json", matrix)
             save_plot(matrix_plot(matrix), draft / "transfer.png")
     return matrix
-
-
-def _cells(parts: Mapping[str, _Part], context: Context) -> dict[str, dict[str, Any]]:
-    trainable = {name: part for name, part in parts.items() if all(map(_can_train, part.folds))}
-    cells = {}
-    with progress("Training", sum(len(p.folds) for p in trainable.values()), unit="probe") as bar:
-        for name, trained_on in trainable.items():
-            probes = []
-            for table in trained_on.folds:
-                probes.append(train_extra(context, table, context.seed))
-                bar.update()
-            cells[name] = {
-                other: HeldOut(
-                    p.dataset, list(zip(probes, p.folds, strict=True)), context.seed
-                ).auroc()
-                for other, p in parts.items()
-            }
-    return cells
 
 
 def _check_one_model(runs: Sequence[Run]) -> None:
@@ -115,30 +87,20 @@ def _check_one_model(runs: Sequence[Run]) -> None:
 
 def _parts(
     runs: Sequence[Run], datasets: Sequence[Dataset], by: str | None, folds: int
-) -> dict[str, _Part]:
-    # Groups and folds are drawn over all the rows at once, since data sets can share questions.
-    groups = groups_of([row for dataset in datasets for row in dataset.rows])
-    classes = [target for dataset in datasets for target in dataset.classes]
-    settings = replace(runs[0].settings.split, grouped=True)
-    assignments = np.array(assign_folds(groups, classes, folds, settings, runs[0].seed))
-    ends = np.cumsum([len(dataset.rows) for dataset in datasets])[:-1]
-    shares = np.split(assignments, ends, axis=1)  # [folds, rows] for each data set
-    names, parts = short_names([run.staging.folder for run in runs]), {}
+) -> tuple[dict[str, Folds], dict[str, Baselines]]:
+    """Return the matrix's rows, which are also its columns, and the baselines of each."""
+    shares = shared_splits(datasets, folds, runs[0].settings.split, runs[0].seed)
+    names, parts, baselines = short_names([run.staging.folder for run in runs]), {}, {}
     for name, run, dataset, splits in zip(names, runs, datasets, shares, strict=True):
-        whole = stored.table(run, dataset, runs[0].features)
-        tables = [with_splits(dataset, whole, fold) for fold in splits]
+        tables = Folds.of(dataset, stored.table(run, dataset, runs[0].features), splits).tables
         values = np.array([(getattr(row, by) or "(none)") if by else "" for row in dataset.rows])
-        baselines = free_baselines(run, dataset.rows)
+        free = free_baselines(run, dataset.rows)
         for value in sorted(set(values.tolist())):
             restricted = [
                 replace(t, labels=np.where(values == value, t.labels, NO_LABEL)) for t in tables
             ]
             title = f"{name} {value}".strip() if len(runs) > 1 else value
-            parts[title] = _Part(dataset, restricted, baselines)
+            parts[title], baselines[title] = Folds(dataset, restricted), free
     if len(parts) < 2:
         raise HalluscopeError(f"All rows have the same {by}, so there is nothing to transfer to.")
-    return parts
-
-
-def _can_train(table: FeatureTable) -> bool:
-    return all(len(set(table.labels[table.rows(split)])) == 2 for split in ("train", "val"))
+    return parts, baselines
