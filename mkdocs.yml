@@ -13,7 +13,6 @@ theme:
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 
 extra_css: [extra.css]
-hooks: [docs/hooks.py]
 exclude_docs: |
   *.py
   __pycache__/
@@ -24,24 +23,6 @@ validation:
 markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [src]
-          options:
-            # Lightning's hooks and the pipeline's own helpers are not for users to call.
-            filters: ["!^_", "!^(setup|teardown|on_.*|head_risks|untrained)$"]
-            heading_level: 2
-            merge_init_into_class: true
-            separate_signature: true
-            show_bases: false
-            show_labels: false
-            show_root_heading: true
-            show_root_full_path: false
-            show_signature_annotations: true
-            show_source: false
 
 nav:
   - Start: index.md
@@ -52,45 +33,29 @@ nav:
       - walkthroughs/notebook.md
   - Training a probe:
       - training/runs.md
+      - training/lightning.md
       - training/data.md
-      - training/benchmarks.md
-      - training/image-data.md
+      - training/datasets.md
       - training/models.md
-      - training/vision-models.md
       - training/labels.md
-      - training/matching.md
       - training/probes.md
       - training/extending.md
-      - training/general.md
       - training/report.md
-      - training/many-gpus.md
   - Using a probe:
-      - using/sharing.md
       - using/scoring.md
-      - using/warnings.md
       - using/grounded.md
       - using/guard.md
-      - using/actions.md
       - using/risk-bound.md
       - using/serving.md
-      - using/gateway.md
-      - using/evaluation-tools.md
-      - using/demo.md
-      - using/feedback.md
-      - using/attach.md
+      - using/integrations.md
       - using/vllm.md
-  - Published methods:
-      - methods/mind.md
-      - methods/halp.md
-      - methods/guardrail.md
-  - Results:
+  - Research:
+      - benchmark.md
+      - methods.md
       - results.md
-      - guard-results.md
       - performance.md
-      - limits.md
   - Reference:
       - reference/api.md
       - reference/settings.md
       - reference/formats.md
-      - reference/terms.md
       - architecture.md

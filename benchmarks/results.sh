@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The commands behind docs/results.md, docs/guard-results.md and docs/using/grounded.md.
+# The commands behind docs/results.md.
 #
 #   benchmarks/results.sh DATA              every section, which takes some hours on a CPU
 #   benchmarks/results.sh DATA quickstart   only the sections that you name

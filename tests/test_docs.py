@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import halluscope
-from docs.hooks import on_page_markdown, settings
+from docs.generate import pages, settings
 from halluscope.cli.main import main
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import recipe_arguments, shipped_recipes
@@ -24,7 +24,7 @@ README = PAGES[0].read_text(encoding="utf-8")
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", on_page_markdown(page.read_text(encoding="utf-8")), re.M)
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
@@ -34,6 +34,21 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_reference_is_what_the_docstrings_give():
+    for path, text in pages().items():
+        assert path.read_text(encoding="utf-8") == text, "Run: python docs/generate.py"
+
+
+def test_the_lightning_pages_config_trains_and_logs(judged_file, tiny_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/training/lightning.md").read_text(encoding="utf-8")
+    Path("probe.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+    quick = [f"--data={judged_file}", f"--model={tiny_folder}", "--trainer.max_epochs=2"]
+    assert main(["fit", "--config=probe.yaml", *quick]) == 0
+    assert main(["test", "--config=runs/probe", "--ckpt_path=best"]) == 0
+    assert "lr-AdamW" in next(Path("logs").rglob("metrics.csv")).read_text()
 
 
 def test_the_reference_describes_every_setting_and_the_pages_name_no_other():

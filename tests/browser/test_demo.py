@@ -84,6 +84,7 @@ def test_a_guard_says_what_it_did_and_where_it_would_do_otherwise(page, guard, t
             expect(page.locator(".ending").first).to_contain_text(words)
             expect_answers(page, *replies)
             expect(page.locator(".zones")).to_contain_text("answered up to")
+            expect(page.locator(".refusal")).to_have_count(int(action == "refuse"))
             expect(page.locator(".zones b")).to_contain_text(
                 "steered up to" if action == "steer" else "withheld"
             )
@@ -125,6 +126,21 @@ def test_a_second_question_takes_over_from_the_first_and_stop_ends_an_answer(pag
         ask(page, "word " * 20_000)
         expect(page.locator(".rejected")).to_contain_text("The question was not answered")
         expect(page.locator(".panel")).to_have_count(0)
+
+
+def test_focus_shows_and_an_answer_ends_when_the_server_is_gone(page, steps):
+    with opened(page, candidates(), f"--feature={SHARED}"):
+        ask(page, CROWD[0])
+        page.keyboard.press("Tab")
+        expect(page.get_by_role("button", name="Stop")).to_have_css("outline-width", "3px")
+        with page.expect_response("**/app_id"):
+            expect(page.locator(".waiting")).to_have_count(2)
+        expect(page.locator(".waiting")).to_have_count(2)
+        page.route("**/*", lambda route: route.abort())
+        expect(page.locator(".panel").last).to_contain_text("The server does not respond")
+        expect(page.locator(".waiting")).to_have_count(0)
+        page.unroute("**/*")
+        page.get_by_role("button", name="Stop").click()
 
 
 def test_each_action_is_listed_with_its_risks_and_cost(page, tmp_path):

@@ -47,7 +47,7 @@ def test_terminal_escapes_are_never_printed_raw(tmp_path, capsys):
     assert main(["judge", "--data", f"{path}x"]) == 1
     err = capsys.readouterr().err
     assert err.replace("\n", "").isprintable()
-    assert all("\\x1b]0;title\\x07" in line for line in err.splitlines())
+    assert err.count("\\x1b]0;title\\x07") >= 2
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.yaml"])

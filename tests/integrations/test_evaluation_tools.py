@@ -46,7 +46,7 @@ def risks(environments):
 @pytest.fixture(scope="module")
 def results(environments, variables, risks, tmp_path_factory):
     """Both tools run in one process, since the imports take most of the time."""
-    metric, scorer = blocks("evaluation-tools.md", "python")
+    metric, scorer = blocks("python")
     tiny = f"{str(PROBE)!r}, model={str(MODEL)!r}, threshold={sum(risks.values()) / 2}"
     given = f"QUESTION, PASSAGE, ANSWERS, results = {QUESTION, PASSAGE, ANSWERS, {}}"
     saving = "import json; print(json.dumps(results), file=open('results.json', 'w'), flush=True)"

@@ -74,7 +74,7 @@ def serve(port, model):
 def litellm(environments, variables, port, model, tmp_path_factory):
     @contextmanager
     def started(**settings):
-        config = yaml.safe_load(blocks("gateway.md", "yaml")[0])
+        config = yaml.safe_load(blocks("yaml")[0])
         config["guardrails"][0]["litellm_params"] |= settings
         for guardrail in config["guardrails"]:
             guardrail["litellm_params"]["api_base"] = f"http://127.0.0.1:{port}"
@@ -226,7 +226,7 @@ class TestTheConfigForAnnotating:
     @pytest.fixture(scope="class")
     @classmethod
     def ask(cls, litellm):
-        with litellm(**yaml.safe_load(blocks("gateway.md", "yaml")[1])) as ask:
+        with litellm(**yaml.safe_load(blocks("yaml")[1])) as ask:
             yield ask
 
     def test_a_stream_gets_the_note_of_the_whole_answer(self, ask, serve):

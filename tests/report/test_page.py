@@ -91,14 +91,14 @@ def test_a_token_probes_marks_stand_against_the_labelled_spans_and_stay_text(one
     text = "<i> दिल्ली"
     row = Example(id="0", question=MARKUP, passages=(MARKUP,), response=text, spans=(Span(0, 5),))
     flagged = (ScoredSpan(start=3, end=len(text), risk=0.9),)
-    sentences = (ScoredSpan(start=0, end=len(text), risk=0.87, passage=0),)
+    sentences = (ScoredSpan(start=0, end=len(text), risk=0.83, passage=0),)
     risks = np.linspace(0.05, 0.95, 12)
     marks = [Marks(risk, sentences, flagged) for risk in risks]
     page = render_report(one_class_metrics, Scored([row] * 12, np.ones(12), risks, marks), ABOUT)
     assert "<u>&lt;i&gt;</u><mark><u> दि</u></mark><mark>ल्ली</mark>" in page
     assert "<b>हिन्दी" not in page
     assert all(f"{title} (6)" in page for title in ("that passed", "that were caught"))
-    assert page.count(">0.87<") == page.count("<summary>Passage 1<") == 10
+    assert page.count(">0.83<") == page.count("<summary>Passage 1<") == 10
 
 
 def test_users_and_models_text_stays_text(metrics):

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from halluscope.errors import HalluscopeError, briefly
+
+if TYPE_CHECKING:
+    import numpy as np
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +30,9 @@ class Relation(NamedTuple):
 
 class Inference(NamedTuple):
     relation: Relation
-    states: np.ndarray
+    states: "np.ndarray"
     """[tokens, width] of the hypothesis."""
-    ends: np.ndarray
+    ends: "np.ndarray"
     """[tokens]: where each of those ends in the hypothesis."""
     length: int
     """The pair's number of tokens."""

@@ -11,7 +11,7 @@ from halluscope.report.tables import told_apart
 # For each action, its name and what it means.
 ACTIONS = {
     "pass": ("Answered", ""),
-    "steer": ("Steered", "A vector added to the model's states nudged it away from wrong answers."),
+    "steer": ("Steered", "The question looked risky, so the model was nudged away from guessing. " "It may decline in its own words, or answer differently."),
     "stop": ("Stopped", "Generation was stopped."),
     "refuse": ("Withheld", "The answer is held back, because its risk was too high."),
     "retry": ("Retried", "Several answers were sampled, and the best of them was kept."),
@@ -34,7 +34,7 @@ def is_unreliable(warnings: Sequence[Any]) -> bool:
 
 def meaning_of(reply: Any) -> str:
     is_unscored = reply.action == "steer" and not reply.steps
-    return ACTIONS[reply.action][1] + (" The risk is from before that." if is_unscored else "")
+    return ACTIONS[reply.action][1] + (" The risk is from before the nudge." if is_unscored else "")
 
 
 def step_sentence(step: Any) -> str:

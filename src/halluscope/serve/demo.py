@@ -33,7 +33,19 @@ LABEL_CHARACTERS = 70
 # The visitor's own fonts: Gradio's default is fetched from another host, and lacks Devanagari.
 FONTS = ["system-ui", "Noto Sans", "Noto Sans Devanagari", "sans-serif"]
 # Gradio replaces what is inside this element, so a screen reader must watch the element itself.
-LIVE_REGION = "element.setAttribute('aria-live', 'polite');"
+# A server that has died cannot say so, so the page asks for it while an answer is awaited.
+LIVE_REGION = """
+element.setAttribute('aria-live', 'polite');
+setInterval(async () => {
+  if (!element.querySelector('.waiting')) return;
+  if (await fetch('gradio_api/app_id').then(reply => reply.status < 500, () => false)) return;
+  element.querySelector('[aria-busy]')?.setAttribute('aria-busy', 'false');
+  for (const note of element.querySelectorAll('.waiting')) {
+    note.className = 'caveat';
+    note.textContent = 'The server does not respond, so this was not finished or checked.';
+  }
+}, 2000);
+"""
 PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 
 
@@ -227,7 +239,7 @@ def _check_tab(worker: Worker, examples: Sequence[Example]) -> None:
                     raise HalluscopeError("Paste the answer to check.")
                 if not (passages or question.strip()):
                     raise HalluscopeError("Paste the sources, or type the question.")
-                yield render("idle", "Checking…")
+                yield render("waiting", "Checking…")
                 await worker.submit(job).accepted()
                 score = (await job.scored()).score
                 marked = MarkedAnswer.of_score(score, job.row)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from halluscope.data.general import HARMLESS, SUPPLIED
 from halluscope.data.record import Example
 from halluscope.data.sources import BUILT_IN
 from halluscope.features.names import is_per_token
 from halluscope.probes.probe import Probe
 
 LISTED_CATEGORIES = 12
+IN_PLAIN_WORDS = {HARMLESS: "small talk", SUPPLIED: "answers pasted in for checking"}
 # Each with the group that the built-in questions give it.
 CITIES = [
     Example(id=city, question=f"In which country is the city of {city}?", group=country)
@@ -57,7 +59,7 @@ def purpose_of(probe: Probe, has_images: bool) -> Purpose:
     categories = list(
         scores.get("by_category", {}).get("categories", ()) if "data" in scores else ()
     )
-    kinds = ", ".join(categories[:LISTED_CATEGORIES])
+    kinds = ", ".join(IN_PLAIN_WORDS.get(name, name) for name in categories[:LISTED_CATEGORIES])
     kinds += " and others" if len(categories) > LISTED_CATEGORIES else ""
     kinds = kinds and f", of these kinds: {kinds}"
     if is_per_token(probe.feature) or origin.coverage.passages:

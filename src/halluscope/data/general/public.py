@@ -73,7 +73,7 @@ def public_rows(place: str) -> Iterator[Example]:
     if not has_any:
         raise HalluscopeError(
             f"{place} holds no public set, such as {SETS[0].file}. Set {flag('examples.public')} "
-            "to `hub` or to a folder with the files that docs/training/general.md lists.",
+            "to `hub` or to a folder with the files that docs/training/datasets.md lists.",
             setting="examples.public",
         )
 
