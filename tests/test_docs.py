@@ -41,7 +41,9 @@ def test_the_reference_is_what_the_docstrings_give():
         assert path.read_text(encoding="utf-8") == text, "Run: python docs/generate.py"
 
 
-def test_the_lightning_pages_config_trains_and_logs(judged_file, tiny_folder, tmp_path, monkeypatch):
+def test_the_lightning_pages_config_trains_and_logs(
+    judged_file, tiny_folder, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/training/lightning.md").read_text(encoding="utf-8")
     Path("probe.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])

@@ -132,7 +132,9 @@ def test_the_command_line_and_the_server_give_the_run_s_own_risks(trained, detec
         chat = client.post("/v1/chat/completions", json={"messages": messages[:1], "max_tokens": 4})
     worker.close()
     for name in ("sentences", "spans"):
-        quoted = [span | {"text": row["response"][span["start"] : span["end"]]} for span in body[name]]
+        quoted = [
+            span | {"text": row["response"][span["start"] : span["end"]]} for span in body[name]
+        ]
         assert quoted == [pytest.approx(span, abs=1e-4) for span in lines[1][name]] != []
     assert "spans" in chat.json()["halluscope"]
 

@@ -87,6 +87,7 @@ class Extractor:
         settings: GenerationSettings,
         seed: int = 0,
         steering: Iterable[Steering | None] | None = None,
+        repeats: bool = False,
     ) -> Iterator[Finished]:
         """Answer the rows anew, and take the features from the same forward passes."""
         # What changes without the passages can be read only once there is an answer.
@@ -95,6 +96,7 @@ class Extractor:
 
         def reading(row: Example) -> Reading:
             options: dict[str, Any] = {"steering": next(steerings), "logprobs": True, "seed": seed}
+            options["repeats"] = repeats
             return Reading(
                 self.encoder, unanswered(row), taps.values(), self._verifier, settings, **options
             )

@@ -45,9 +45,13 @@ class Reading:
         verifier: Verifier | None = None,
         sampling: GenerationSettings | None = None,
         name: str | None = None,
+        repeats: bool = False,
         **options: Any,
     ):
-        """With `sampling` the answer is generated. The `options` are those of a `Request`."""
+        """With `sampling` the answer is generated. The `options` are those of a `Request`.
+
+        `repeats` says that other rows have the very same prompt, which is then computed once.
+        """
         self._row, self._model, taps = row, encoder.model, tuple(taps)
         self._taps = [tap for tap in taps if tap.is_per_token]
         # It keeps what the verifier has said, so that a live answer's claims are read once.
@@ -58,6 +62,8 @@ class Reading:
             encoded = encoder.encode(row, sampling.max_new_tokens if sampling else 0, name)
         if self._taps or sum(map(len, row.passages)) >= SHARED_CHARACTERS:
             encoded = encoder.with_passages(row)
+        if repeats and not encoded.image:
+            encoded = replace(encoded, shared=len(encoded.prompt))
         stretches = in_parts(encoded, encoder.limit, name)
         self.parts = sum(len(stretch.rows) for stretch in stretches)
         options |= _wanted(map(_plain, self._taps), options.get("logprobs") or self.parts > 1)

@@ -11,7 +11,11 @@ from halluscope.report.tables import told_apart
 # For each action, its name and what it means.
 ACTIONS = {
     "pass": ("Answered", ""),
-    "steer": ("Steered", "The question looked risky, so the model was nudged away from guessing. " "It may decline in its own words, or answer differently."),
+    "steer": (
+        "Steered",
+        "The question looked risky, so the model was nudged away from guessing. "
+        "It may decline in its own words, or answer differently.",
+    ),
     "stop": ("Stopped", "Generation was stopped."),
     "refuse": ("Withheld", "The answer is held back, because its risk was too high."),
     "retry": ("Retried", "Several answers were sampled, and the best of them was kept."),

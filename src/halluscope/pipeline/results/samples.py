@@ -80,7 +80,9 @@ def samples_of(context: Context, rows: Sequence[Example]) -> tuple[list[list[Sam
     def draw(rows: Sequence[Example]) -> Iterator[Json]:
         asked = [replace(unanswered(row), id=f"{row.id}#{k}") for row in rows for k in range(count)]
         drawn = {}
-        for done in context.llm.extractor().generate(asked, [STATE], settings, context.seed):
+        for done in context.llm.extractor().generate(
+            asked, [STATE], settings, context.seed, repeats=True
+        ):
             parts = done.places, done.rows, done.logprobs, done.columns[STATE]
             for place, row, logprobs, state in zip(*parts, strict=True):
                 packed = b64encode(state.astype("<f4").tobytes()).decode()
