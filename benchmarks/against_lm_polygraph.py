@@ -46,6 +46,7 @@ def main(python, rows, out):
     same = sum(a.strip() == b.strip() for a, b in zip(answers, theirs["answers"], strict=True))
     print(f"{same} of {rows} answers are the same.")
     print(f"halluscope {seconds:.0f} s, lm-polygraph {theirs['seconds']:.0f} s")
+    print(f"lm-polygraph with the question before each text: {theirs['with_questions']:.0f} s")
     ours = [line["scores"] for line in read_jsonl(out / "scores.jsonl")]
     for title, scores in sorted(theirs["scores"].items()):
         own = [line[title.partition(",")[0]][0] for line in ours]
@@ -56,7 +57,7 @@ def main(python, rows, out):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python")
-    parser.add_argument("--rows", type=int, default=64)
+    parser.add_argument("--rows", type=int, default=40)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         main(options.python, options.rows, Path(folder))

@@ -9,8 +9,8 @@
 # commands are in docs/performance.md.
 set -euo pipefail
 
-SECTIONS=(quickstart layers labellers transfer wikipedia helm images bounds general grounded
-    guard cities truthfulqa arc actions)
+SECTIONS=(methods quickstart layers labellers transfer wikipedia helm images bounds general
+    unseen grounded guard cities truthfulqa arc actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -19,6 +19,15 @@ cd "$(dirname "$0")/.."
 run() {
     # bfloat16 gives other answers on other processors, and is slow on many.
     halluscope run "${@:2}" --llm.dtype float32 --out "$RUNS/$1"
+}
+
+methods() {
+    # The file names its data sets as data/…
+    local plan=$PWD/benchmarks/methods.yaml
+    mkdir -p "$RUNS"
+    ln -sfn "$DATA" "$RUNS/data"
+    (cd "$RUNS" && halluscope benchmark "$plan" --out methods)
+    cp "$RUNS/methods/quality.png" docs/figures
 }
 
 quickstart() {
@@ -63,6 +72,13 @@ bounds() {
 general() {
     run general general --examples.public "$DATA" --evaluation.leave_out_categories true
     python benchmarks/adapting.py "$RUNS/general"
+}
+
+unseen() {
+    halluscope test --config qa --ckpt_path general --out "$RUNS/unseen" --limit 300 \
+        --model HuggingFaceTB/SmolLM2-360M-Instruct --llm.dtype float32 \
+        --data "$DATA/questions/webquestions.json.xz" \
+        --examples.columns '{id: qId, question: qText, reference: answers}'
 }
 
 grounded() {

@@ -81,7 +81,7 @@ def test_the_readmes_python_and_ask_examples_run(tmp_path, monkeypatch, capsys):
     exec(re.search(r"```python\n(.*?)```", README, re.S)[1], found)
     assert 0 < found["reply"].risk < 1
     capsys.readouterr()
-    assert main([*shlex.split(re.search(r"^halluscope (ask .*)", README, re.M)[1]), "--json"]) == 0
+    assert main([*shlex.split(re.search(r"halluscope (ask .*)", README, re.M)[1]), "--json"]) == 0
     assert f'"risk": {found["reply"].risk}' in capsys.readouterr().out
 
 

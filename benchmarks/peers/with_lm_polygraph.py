@@ -30,13 +30,16 @@ def classifier(name):
     model = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
     model.config.label2id = {label.upper(): n for label, n in model.config.label2id.items()}
     tokenizer = AutoTokenizer.from_pretrained(name)
-    return SimpleNamespace(deberta=model, deberta_tokenizer=tokenizer, batch_size=10, device="cpu")
+    options = {"batch_size": 10, "device": "cpu", "seconds": 0}
+    return SimpleNamespace(deberta=model, deberta_tokenizer=tokenizer, **options)
 
 
 def entropies(samples, nli):
-    stats = {"sample_texts": samples}
+    """Return each question's semantic entropy, and add the time taken to `nli.seconds`."""
+    stats, began = {"sample_texts": samples}, time.perf_counter()
     stats |= calculators.SemanticMatrixCalculator(nli)(stats, None, None)
     stats |= calculators.SemanticClassesCalculator()(stats, None, None)
+    nli.seconds += time.perf_counter() - began
     return estimators.SemanticEntropy(class_probability_estimation="frequency")(stats).tolist()
 
 
@@ -103,4 +106,7 @@ if __name__ == "__main__":
     chat.system = given["system"]
     own, responses = on_its_own(given, chat, entailment)
     result = {"seconds": time.perf_counter() - began, "answers": responses}
-    print(json.dumps(result | {"scores": own | on_ours(given, chat, entailment)}))
+    # The paper, and halluscope, put the question before each text. It does not, which is faster.
+    entailment.seconds *= -1
+    result["scores"] = own | on_ours(given, chat, entailment)
+    print(json.dumps(result | {"with_questions": result["seconds"] + entailment.seconds}))
