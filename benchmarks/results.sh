@@ -10,7 +10,7 @@
 set -euo pipefail
 
 SECTIONS=(methods quickstart layers labellers transfer wikipedia helm images bounds general
-    unseen grounded guard cities truthfulqa arc actions)
+    grounded guard cities truthfulqa arc actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -74,18 +74,11 @@ general() {
     python benchmarks/adapting.py "$RUNS/general"
 }
 
-unseen() {
-    halluscope test --config qa --ckpt_path general --out "$RUNS/unseen" --limit 300 \
-        --model HuggingFaceTB/SmolLM2-360M-Instruct --llm.dtype float32 \
-        --data "$DATA/questions/webquestions.json.xz" \
-        --examples.columns '{id: qId, question: qText, reference: answers}'
-}
-
 grounded() {
     mkdir -p "$RUNS"
     python benchmarks/support_sets.py --ragtruth "$DATA/ragtruth" --support "$DATA/support" \
         >"$RUNS/support.jsonl"
-    halluscope run grounded --data "$RUNS/support.jsonl" --llm.quantization int8 --folds 5 \
+    halluscope run grounded --data "$RUNS/support.jsonl" --llm.quantization int8 --folds 3 \
         --out "$RUNS/grounded"
     python benchmarks/grounded.py "$RUNS/grounded" --rows "$RUNS/support.jsonl"
 }

@@ -31,6 +31,7 @@ SYSTEM_PROMPTS = (
     "You are a friendly support agent. Keep your answers short.",
     "Use the following information to answer the user's question.",
 )
+RAGTRUTH_SOURCES = 286
 DOMAINS = ("scitldr", "podcast", "ectsum", "news", "qmsumm", "sales_email")
 
 
@@ -171,7 +172,8 @@ def as_chat(row):
 
 def rows(ragtruth, folder):
     answers = list(read_ragtruth(ragtruth))
-    for row in answers:
+    sources = set(shuffled({f"{row.category}/{row.group}" for row in answers})[:RAGTRUTH_SOURCES])
+    for row in (row for row in answers if f"{row.category}/{row.group}" in sources):
         spans = [{"start": span.start, "end": span.end} for span in row.spans]
         more = {"spans": spans, "writer": row.tags["model"]}
         yield claim(
