@@ -234,10 +234,10 @@ def test_the_costly_baselines_measure_what_they_say_and_come_with_their_cost(
         risks[name] = [(rows[row], found[row]) for row in wanted]
         return found, cost
 
-    def sampled(extractor, rows, columns, settings, seed, generate=Extractor.generate):
+    def sampled(extractor, rows, columns, settings, seed, generate=Extractor.generate, **more):
         """The first sample is always on Lima, and the second agrees with no answer."""
         samples.append(settings.temperature)
-        for done in generate(extractor, rows, columns, settings, seed):
+        for done in generate(extractor, rows, columns, settings, seed, **more):
             texts = ["Lima Peru" if row.id.endswith("#0") else "Oslo" for row in done.rows]
             said = zip(done.rows, texts, strict=True)
             yield replace(done, rows=[replace(row, response=text) for row, text in said])
