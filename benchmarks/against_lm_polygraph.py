@@ -2,8 +2,8 @@
 
 python benchmarks/against_lm_polygraph.py ENV/bin/python
 
-The data set is the first in methods.yaml. Both tools run in float32, and both load their models
-within their time.
+The data set is the first in methods.yaml, whose path is from the current folder. Both tools run in
+float32, and both load their models within their time.
 """
 
 import argparse
@@ -57,7 +57,7 @@ def main(python, rows, out):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python")
-    parser.add_argument("--rows", type=int, default=40)
+    parser.add_argument("--rows", type=int, default=24)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         main(options.python, options.rows, Path(folder))

@@ -78,7 +78,8 @@ def within_writers(folder, rows):
 
 def timed(detectors, rows, count):
     """No two rows share their passages, so the observer gains nothing from its prefix cache."""
-    rows = rows[rows.category.isin([*TASKS, "everyday"])].drop_duplicates("group")
+    rows = rows[rows.category.isin([*TASKS, "everyday"]) & rows.question.notna()]
+    rows = rows.drop_duplicates("group")
     rows = rows.groupby("category").sample(count, random_state=0)
     given = rows[["id", "question", "context", "response"]].to_dict("records")
     for detector in detectors.values():
