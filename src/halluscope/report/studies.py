@@ -58,8 +58,8 @@ def aurocs_by_method(runs: Json, every_baseline: bool = True) -> dict[str, list[
 
 def runs_tables(runs: Json) -> list[Table]:
     table = Table("AUROC in each run", ["Method", *runs])
-    for name, figures in aurocs_by_method(runs).items():
-        table.add(name, *figures)
+    for name, aurocs in aurocs_by_method(runs).items():
+        table.add(name, *aurocs)
     paired = Table(
         "Each probe against the best other one on the same rows",
         ["Run", "Against", "Difference in AUROC"],

@@ -137,7 +137,7 @@ class Answers:
             return partial(measure, self._classifier)
 
         def measure(classifier: Classifier, rows: Sequence[Example]) -> Iterator[Json]:
-            lengths = []
+            lengths: list[int] = []
 
             def read(pairs: list[Pair]) -> dict[Pair, Relation]:
                 inferences = dict(classifier.read(pairs))
