@@ -62,8 +62,8 @@ class Reading:
             encoded = encoder.encode(row, sampling.max_new_tokens if sampling else 0, name)
         if self._taps or sum(map(len, row.passages)) >= SHARED_CHARACTERS:
             encoded = encoder.with_passages(row)
-        if repeats and not encoded.image:
-            encoded = replace(encoded, shared=len(encoded.prompt))
+        if repeats:
+            encoded = encoded.sharing_prompt()
         stretches = in_parts(encoded, encoder.limit, name)
         self.parts = sum(len(stretch.rows) for stretch in stretches)
         options |= _wanted(map(_plain, self._taps), options.get("logprobs") or self.parts > 1)

@@ -91,7 +91,7 @@ class Actions:
         settings = replace(settings, temperature=max(settings.temperature, rule.temperature))
         asked = writer.monitor.encoder.encode(unanswered(row), settings.max_new_tokens)
         # The samples share their prompt's pass, and an id seeds the sampling.
-        asked = asked if asked.image else replace(asked, shared=len(asked.prompt))
+        asked = asked.sharing_prompt()
         ids = [f"{row.id}#{number}" for number in range(rule.samples)]
         answers = [writer.answer(replace(row, id=n), settings, replace(asked, id=n)) for n in ids]
         candidates = [draft, *(yield from writer.write(row, answers))]

@@ -82,6 +82,10 @@ class Encoded:
     passages: tuple[int, int] = (0, 0)
     """Their first token and the one after their last, if `with_passages` has found them."""
 
+    def sharing_prompt(self) -> "Encoded":
+        """Let the prefix cache hold the whole prompt. A row with an image shares only that."""
+        return self if self.image else replace(self, shared=len(self.prompt))
+
     @property
     def tokens(self) -> tuple[int, ...]:
         return self.prompt + (self.answer or ())

@@ -26,10 +26,14 @@ def column_titles(result: Json) -> list[str]:
     ]
 
 
+def in_domain(result: Json) -> list[Json]:
+    """Return the columns whose probes are trained and tested on one data set."""
+    return [column for column in result["columns"] if column["trained_on"] == column["tested_on"]]
+
+
 def mean_cost(result: Json, method: str, unit: str) -> float:
     """Return a method's mean cost over the data sets, without the columns that transfer."""
-    own = (c for c in result["columns"] if c["trained_on"] == c["tested_on"])
-    return mean(column["cells"][method][f"{unit}_per_row"] for column in own)
+    return mean(column["cells"][method][f"{unit}_per_row"] for column in in_domain(result))
 
 
 def benchmark_tables(result: Json) -> list[Table]:

@@ -12,7 +12,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.evaluation.metrics import ActionsResult, Metrics, SteeringResult
 from halluscope.evaluation.verdict import CHANCE, baseline_title
 from halluscope.report.actions import ARM_TITLES
-from halluscope.report.benchmark import mean_cost
+from halluscope.report.benchmark import in_domain, mean_cost
 from halluscope.report.guard import arm_title, measured_arms
 from halluscope.report.plots.figures import (
     COLOURS,
@@ -113,7 +113,7 @@ def runs_plot(runs: Json) -> Figure:
 def quality_plot(result: Json) -> Figure:
     """Plot each method of a benchmark: its mean AUROC against its seconds. Upper left is better."""
     figure, axes = new_figure(3.6, 6)
-    columns = [c for c in result["columns"] if c["trained_on"] == c["tested_on"]]
+    columns = in_domain(result)
     for name, colour, marker in zip(result["methods"], cycle(COLOURS), cycle(MARKERS)):
         values = _bounds([column["cells"][name]["auroc"] for column in columns])[0]
         seconds = max(mean_cost(result, name, "seconds"), LEAST_SECONDS)
