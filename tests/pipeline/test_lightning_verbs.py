@@ -97,4 +97,4 @@ def test_the_readmes_config_trains_and_tests(tiny_folder, judged_file, tmp_path,
     monkeypatch.chdir(tmp_path)
     printed = [output(*command.split()[1:]) for command in commands.splitlines()]
     assert "AUROC" in printed[1]
-    assert halluscope.load("runs/probe/checkpoints/best.ckpt").ask("Who?").risk > 0
+    assert halluscope.load("runs/probe").ask("Who?").risk > 0
