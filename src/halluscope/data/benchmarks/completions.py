@@ -27,6 +27,8 @@ _TIDYING = [
     (regex.compile(pattern), replacement)
     for pattern, replacement in [
         (r" ?\[\d+\]", ""),  # citation marks
+        (r"'{2,5}", ""),  # bold and italics in wikitext
+        (r"\[\[(?:[^][|:]+\|)?([^][|:]+)\]\]", r"\1"),  # its links
         (r" ?\([ ,;]*\)", ""),  # brackets whose template Wikipedia's export removed
         (r"\([,;] ?", "("),
         (r"(?<=\p{Devanagari}) ?\|(?= |$)", "।"),  # keyboards without a danda
@@ -35,7 +37,7 @@ _TIDYING = [
 ]
 _SPACED_RANGE = regex.compile(r"(?<=\d) – (?=\d+\b(?! \p{Lu}))")
 _FINISHED = regex.compile(r"""\p{Sentence_Terminal}["'\p{Pf})]*$""")
-_DEBRIS = regex.compile(r"""^[^\p{L}\p{N}"'\p{Pi}¿¡]|^\d+(?:[.)]| [-–]) |[{}|<>]|==|://""")
+_DEBRIS = regex.compile(r"""^[^\p{L}\p{N}"'\p{Pi}¿¡]|^\d+(?:[.)]| [-–]) |[{}|<>]|==|://|\[\[|\]\]""")
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
 # A sample this large without one usable sentence means a wrong setting, and a stream never ends.
 _PATIENCE = 20_000
