@@ -59,7 +59,7 @@ def each_set_left_out(folder):
             )
             for category in measured:
                 rows = np.flatnonzero(categories == category)
-                signals = table.store.read_tokens(["token_support"], rows)["token_support"]
+                signals = table.store.read_ragged(["token_support"], rows)["token_support"]
                 entailed = [s[s[:, PLACE["claim"]] > 0, PLACE["entailment"]] for s in signals]
                 risks = {
                     "probe": probe.risks_in(table, rows),

@@ -1,16 +1,20 @@
-# A probe for any question, with no data from you: halluscope run general --model MODEL
-# --data mixes in rows of your own, and --examples.public adds public sets from `hub` or a folder.
+# A probe for short and long answers, with no data from you: halluscope run general --model MODEL
+# --data mixes in rows of your own, --examples.public adds public sets from `hub` or a folder, and
+# --examples.documents adds subjects to write about.
 examples:
   format: general
 llm:
   name: HuggingFaceTB/SmolLM2-360M-Instruct
 generation:
-  max_new_tokens: 48
+  # For the probe's users. The mixture's own rows have lower limits.
+  max_new_tokens: 256
+labels:
+  labeller: support
 features:
-  # Chosen by its AUROC on kinds of question that were left out of training.
+  # Each sentence gets a risk, and an answer has that of its riskiest.
   candidates:
-    - answer_surprise+answer_mean+answer_last@3L/4-1+answer_confidence
-  # Also train on unfinished answers, so that the risk means something while they are written.
+    - sentence_surprise+sentence_mean+sentence_last@3L/4-1+sentence_confidence
+  # Also train on unfinished sentences, so that the risk means something while they are written.
   prefixes: [33, 66]
 model:
   head: fallback

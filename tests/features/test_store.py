@@ -57,7 +57,7 @@ def test_per_token_rows_of_any_length_survive_shards_reordering_and_a_new_column
     builder.add(wanted, wanted, {"b": tokens(wanted, "b")})
     store, rows = builder.join(list("vwxyz"), wanted), np.array([4, 2, 0, 3, 1])
     keys = [wanted[row] for row in rows]
-    for column, found in store.read_tokens(["a", "b"], rows).items():
+    for column, found in store.read_ragged(["a", "b"], rows).items():
         assert [own.tolist() for own in found] == [own.tolist() for own in tokens(keys, column)]
     assert store.read(["p"], rows)["p"].tolist() == vectors(keys, "p").tolist()
 

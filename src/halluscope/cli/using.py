@@ -113,6 +113,8 @@ def show_answer(events: Iterable[Event], threshold: float, console: Console) -> 
         lines.append(Text("Flagged words:", "bold"))
         lines += [_line(span.risk, reply.response[span.start : span.end]) for span in reply.spans]
     lines += [Text(UNPRINTABLE.sub(" ", warning.message), "yellow") for warning in reply.warnings]
+    if reply.cut_off:
+        lines.append(Text("The answer was cut off. For more, raise --max_new_tokens.", "yellow"))
     summary = f"{risk_sentence(reply.risk, threshold)} {meaning_of(reply)}"
     for line in (*lines, Text(summary.rstrip(), "bold")):
         console.print(line, soft_wrap=True)

@@ -15,7 +15,7 @@ IMAGE_DIGEST = "image_digest"
 ANSWER_FIELDS = ("response", "thinking", "token_ids", "finish_reason")
 CONFIDENCE = ("logprobs", "entropies")
 # What `halluscope.label` adds to a row, beside `hallucinated`.
-LABEL_COLUMNS = ("outcome", "label_reason", "label_score")
+LABEL_COLUMNS = ("outcome", "label_reason", "label_score", "label_claims")
 
 
 # Fewer characters are a bare question, with at most a line of instructions.

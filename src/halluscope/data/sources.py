@@ -64,6 +64,9 @@ class ExampleSettings:
     """The input file of an OpenAI batch, whose output is the source."""
     public: str | None = None
     """Public question sets to add to `general` or `mixture`: `hub`, or a folder."""
+    documents: str | None = None
+    """For `general`: documents with titles, by file, folder or hub id. The model writes about
+    each title, and its sentences are checked against the document."""
     reader: Custom | None = None
     """A function of your own that gives the rows, by `class_path`. It gets `source`, if set."""
 
@@ -98,6 +101,11 @@ class ExampleSettings:
                 f"{flag('examples.public')} adds to the `general` recipe and to {flag('data')} "
                 "mixture alone.",
                 setting="examples.public",
+            )
+        if self.documents and self.format != "general":
+            raise HalluscopeError(
+                f"{flag('examples.documents')} adds to the `general` recipe alone.",
+                setting="examples.documents",
             )
         check_columns(self.columns)
 
@@ -196,7 +204,7 @@ def _read_general(settings: ExampleSettings, seed: int) -> Iterator[Example]:
         )
     for row in _read_rows(settings, seed) if settings.source else ():
         yield replace(row, category=row.category or "your rows")
-    yield from general_mixture(seed, settings.public)
+    yield from general_mixture(seed, settings.public, settings.documents)
 
 
 def _read_completions(settings: ExampleSettings, seed: int) -> Iterator[Example]:

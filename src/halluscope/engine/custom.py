@@ -13,6 +13,7 @@ from halluscope.custom import Custom
 from halluscope.engine.request import Output, Request, TapValues
 from halluscope.engine.taps import Tap
 from halluscope.errors import HalluscopeError
+from halluscope.models.prompts import Encoded
 
 
 def not_on_vllm() -> HalluscopeError:
@@ -80,11 +81,10 @@ def for_backend(
         if output.error or not (output.finish_reason or request.head):
             return output
         try:
+            start, end = output.segments.answer_start, len(output.tokens)
             features = {
-                tap: _pool(tap, request, output)
-                if isinstance(tap, CustomTap)
-                else output.features[tap]
-                for tap in request.taps
+                **output.features,
+                **{tap: pool_custom(tap, request.row, output, start, end) for tap in custom},
             }
             risk = request.head and request.head({t: v[None] for t, v in features.items()}).item()
         except Exception as error:  # The user's code must end this request alone.
@@ -100,12 +100,10 @@ def _no_risk(features: TapValues) -> Tensor:
     return torch.zeros_like(next(iter(features.values()))[:, 0])
 
 
-def _pool(tap: CustomTap, request: Request, output: Output) -> Tensor:
+def pool_custom(tap: CustomTap, row: Encoded, output: Output, start: int, end: int) -> Tensor:
+    """Call the user's function on the response's tokens from `start` to `end`."""
     assert tap.part is not None
-    start = output.segments.answer_start
-    end = start + tap.tokens_read(len(output.tokens) - start)
-    if tap.sentence is not None:
-        start, end = request.sentences[tap.sentence]
+    end = start + tap.tokens_read(end - start)
     prompt_state = output.features[Tap("prompt_last", tap.layers)]
     states = output.token_features[Tap("token_state", tap.layers)]
     columns: tuple[Any, ...] = (states, output.logprobs, output.entropies, output.tokens)
@@ -113,10 +111,10 @@ def _pool(tap: CustomTap, request: Request, output: Output) -> Tensor:
         columns = tuple(column[start:end] for column in columns)
     else:
         before = states[start - 1] if start else prompt_state
-        columns = before[None], [0.0], [0.0], (request.row.prompt + output.tokens[:start])[-1:]
+        columns = before[None], [0.0], [0.0], (row.prompt + output.tokens[:start])[-1:]
     # Copies, since the user's code may change them in place.
     tensors = (torch.as_tensor(column).clone() for column in (*columns, prompt_state))
-    return _vector(tap.part, tap.part.function(TokenStates(*tensors)), request.row.id)
+    return _vector(tap.part, tap.part.function(TokenStates(*tensors)), row.id)
 
 
 def _vector(part: Custom, pooled: Any, row: str) -> Tensor:

@@ -52,9 +52,9 @@ class Pooler:
         """
         self._targets, self._waiting, self._held = {}, {}, {}
         slots = np.array([state.slot for state in states])[rows]
-        plans: dict[tuple[str, int, int | None], tuple[np.ndarray, Tensor, Tensor]] = {}
+        plans: dict[tuple[str, int], tuple[np.ndarray, Tensor, Tensor]] = {}
         for tap in (tap for tap in taps if tap.layers or tap.reads_surprise):
-            if (key := (tap.pooling, tap.percent, tap.sentence)) not in plans:
+            if (key := (tap.pooling, tap.percent)) not in plans:
                 start, end = np.array([state.span(tap) for state in states])[rows].T
                 targets = np.where((start <= at) & (at < end), slots, DISCARD)
                 plans[key] = targets, self.upload(targets), self.upload(slots[at == start])

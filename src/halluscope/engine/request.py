@@ -95,8 +95,6 @@ class Request:
     """States and attention that are wanted for each token of the response."""
     top_logprobs: int = 0
     """With `logprobs`, how many of the likeliest tokens are wanted for each that is generated."""
-    sentences: tuple[tuple[int, int], ...] = ()
-    """Of a given answer, for taps on one: its first token, and the one after its last."""
     id: int = field(default_factory=count().__next__, init=False)
 
 

@@ -112,10 +112,6 @@ class RequestState:
         written = max(self.computed, self.input_length) - prompt
         thought = self.answer_start if self.answer_start <= written else 0
         start, end = prompt + thought, prompt + thought + tap.tokens_read(written - thought)
-        if tap.sentence is not None:
-            if tap.sentence >= len(sentences := self.request.sentences):
-                return 0, 0
-            start, end = (prompt + place for place in sentences[tap.sentence])
         if tap.pooling.startswith("thinking_") and thought:
             start, end = prompt, start
         if tap.pooling == "sequence_mean":

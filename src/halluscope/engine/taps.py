@@ -12,8 +12,7 @@ FINAL = -1
 WHOLE = 100
 NOT_FINITE = "The model's output is not finite. Use dtype bfloat16 or float32."
 NO_TOKENS_ON_VLLM = (
-    "vLLM gives no token_ features, such as attention shares, and so runs no token-level probe. "
-    "Use the transformers back end."
+    "vLLM gives no attention shares, and runs no token-level probe. Use the transformers back end."
 )
 
 Pooling = Literal[
@@ -39,6 +38,11 @@ Pooling = Literal[
     "token_state_change",
     "token_confidence_change",
     "token_offsets",
+    "sentence_last",
+    "sentence_mean",
+    "sentence_surprise",
+    "sentence_confidence",
+    "sentence_offsets",
 ]
 POOLINGS: tuple[Pooling, ...] = get_args(Pooling)
 LAYERLESS: tuple[Pooling, ...] = (
@@ -51,24 +55,24 @@ LAYERLESS: tuple[Pooling, ...] = (
     "token_verifier",
     "token_confidence_change",
     "token_offsets",
+    "sentence_confidence",
+    "sentence_offsets",
 )
 # The poolings that are not known before the model has written something.
-RESPONSE_POOLINGS = ("answer_", "thinking_", "sequence_", "token_")
+RESPONSE_POOLINGS = ("answer_", "thinking_", "sequence_", "token_", "sentence_")
 
 
 @dataclass(frozen=True)
 class Tap:
-    """One pooled vector a row, or one for each token. The end token is never read."""
+    """One pooled vector a row, or one for each sentence or token. The end token is never read."""
 
     pooling: Pooling | Literal["next_token"]
     layers: tuple[int, ...] = ()
     """States are averaged over these. Empty for the poolings in LAYERLESS."""
     percent: int = WHOLE
-    """Read only this much of the answer, rounded up to a whole token."""
+    """Read only this much of the answer, or of each sentence, rounded up to a whole token."""
     tokens: tuple[int, ...] = ()
     """For `next_token`: those whose log-probabilities after the prompt are wanted."""
-    sentence: int | None = None
-    """Read only this one of its request's `sentences`."""
 
     @property
     def reads_answer(self) -> bool:
@@ -79,9 +83,15 @@ class Tap:
         return self.pooling.startswith("token_")
 
     @property
+    def is_per_sentence(self) -> bool:
+        return self.pooling.startswith("sentence_")
+
+    @property
     def reads_surprise(self) -> bool:
         """Whether it needs the log-probability of each token that it pools."""
-        return self.pooling in ("answer_surprise", "answer_confidence")
+        return self.pooling.startswith(("answer_", "sentence_")) and self.pooling.endswith(
+            ("_surprise", "_confidence")
+        )
 
     @property
     def reads_attention(self) -> bool:

@@ -182,7 +182,7 @@ class Extractor:
                 [output.entropies for output in outputs],
                 {
                     column: [output.token_features[tap].numpy() for output in outputs]
-                    if tap.is_per_token
+                    if tap.is_per_token or tap.is_per_sentence
                     else torch.stack([output.features[tap] for output in outputs]).numpy()
                     for column, tap in taps.items()
                 },

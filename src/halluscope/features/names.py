@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
+from typing import Literal, cast
 
 from halluscope.calls import flag
 from halluscope.custom import Custom, Parts, by_name
@@ -27,10 +27,13 @@ from halluscope.errors import HalluscopeError
 
 # Stored with any per-token feature: the characters of the response that each token stands for.
 OFFSETS = "token_offsets"
+# The same for a per-sentence feature, and each sentence.
+SENTENCE_OFFSETS = "sentence_offsets"
 _RELATIVE_LAYER = re.compile(r"(?P<times>\d*)L(?:/(?P<over>[1-9]\d*))?(?:-(?P<less>\d+))?")
 # One of our poolings, before another at the same layers.
 _SHARED_LAYERS = re.compile(rf"\b({'|'.join(POOLINGS)})@([^+]+)(?=\+\w+@\2(?:\+|$))")
 Poolings = Mapping[str, Custom]
+Unit = Literal["row", "sentence", "token"]
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,10 @@ def resolve_features(
             f"No feature is named. Try {flag('features.candidates', '[answer_mean@3L/4]')}.",
             setting="features.candidates",
         )
-    if len({is_per_token(column) for name in resolved for column in columns_of(name)}) > 1:
-        raise HalluscopeError("A run cannot train on per-token and pooled features. Keep one kind.")
+    if len({unit_of(column) for name in resolved for column in columns_of(name)}) > 1:
+        raise HalluscopeError(
+            "A run cannot mix per-token, per-sentence and pooled features. Keep one kind."
+        )
     return list(dict.fromkeys(resolved))
 
 
@@ -128,25 +133,30 @@ def reads_answer(column: str) -> bool:
     return column.startswith(RESPONSE_POOLINGS) and ("@" in column or column in LAYERLESS)
 
 
-def is_per_token(feature: str) -> bool:
-    """Whether a feature has a vector for each token.
+def unit_of(feature: str) -> Unit:
+    """Return what a feature has one vector for. All its columns have the same."""
+    column = columns_of(feature)[0].partition(":")[0]
+    pooling = column.partition("@")[0]
+    if pooling in POOLINGS and Tap(pooling).is_per_token:
+        return "token"
+    is_ours = pooling in POOLINGS and reads_answer(column)
+    return "sentence" if is_ours and Tap(cast(Pooling, pooling)).is_per_sentence else "row"
 
-    A feature's columns are all per token, or all pooled.
-    """
-    pooling = columns_of(feature)[0].partition("@")[0]
-    return pooling in POOLINGS and Tap(pooling).is_per_token
+
+def is_per_token(feature: str) -> bool:
+    return unit_of(feature) == "token"
 
 
 def at_percent(column: str, percent: int) -> str:
     """Return the column that holds the same pooling of the start of the answer."""
     is_cut = percent < WHOLE and reads_answer(column) and not is_per_token(column)
-    return f"{column}:{percent}%" if is_cut else column
+    return f"{column}:{percent}%" if is_cut and column != SENTENCE_OFFSETS else column
 
 
 def stored_columns(features: Iterable[str], prefixes: Sequence[int] = ()) -> list[str]:
     """Return every column that training on these features needs."""
     columns = [column for feature in features for column in columns_of(feature)]
-    columns += [OFFSETS] * any(map(is_per_token, columns))
+    columns += [f"{unit}_offsets" for unit in set(map(unit_of, columns)) - {"row"}]
     return list(dict.fromkeys(at_percent(c, p) for p in (WHOLE, *prefixes) for c in columns))
 
 

@@ -1,7 +1,7 @@
 """The requests that a row needs for its features, and the one output that they add up to.
 
-Pooled features need one. Per-token features may need one for each part of a long row, and one
-without the passages. Some of them come from the text and the log-probabilities, on the host.
+Pooled and per-sentence features need one. Per-token features may need one for each part of a long
+row, and one without the passages. Some come from the text and the log-probabilities, on the host.
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,6 +20,7 @@ from halluscope.engine.taps import Tap
 from halluscope.features.offsets import as_given, pieces_of, token_offsets
 from halluscope.features.overlap import WIDTH, Overlap
 from halluscope.features.parts import in_parts
+from halluscope.features.sentences import sentence_columns, states_for
 from halluscope.features.tokens import Sentences
 from halluscope.models.prompts import Encoded, PromptEncoder
 from halluscope.support.verifier import Checking, Verifier
@@ -57,7 +58,9 @@ class Reading:
         # It keeps what the verifier has said, so that a live answer's claims are read once.
         self.checking = Checking(verifier, row) if verifier else None
         self._outputs: dict[int, Output] = {}
-        pooled, name = tuple(tap for tap in taps if not tap.is_per_token), name or f"Row {row.id!r}"
+        self._by_sentence = [tap for tap in taps if tap.is_per_sentence]
+        pooled = tuple(tap for tap in taps if not (tap.is_per_token or tap.is_per_sentence))
+        name = name or f"Row {row.id!r}"
         if pooled or sampling or not self._taps:
             encoded = encoder.encode(row, sampling.max_new_tokens if sampling else 0, name)
         if self._taps or sum(map(len, row.passages)) >= SHARED_CHARACTERS:
@@ -66,7 +69,9 @@ class Reading:
             encoded = encoded.sharing_prompt()
         stretches = in_parts(encoded, encoder.limit, name)
         self.parts = sum(len(stretch.rows) for stretch in stretches)
-        options |= _wanted(map(_plain, self._taps), options.get("logprobs") or self.parts > 1)
+        reads_logprobs = self.parts > 1 or any(tap.reads_surprise for tap in self._by_sentence)
+        recorded = (*map(_plain, self._taps), *states_for(self._by_sentence))
+        options |= _wanted(recorded, options.get("logprobs") or reads_logprobs)
         changes = [_plain(tap) for tap in self._taps if is_change(tap)]
         self._stretches = [
             (
@@ -87,6 +92,10 @@ class Reading:
 
         Its per-token features are those of the answer's tokens, without any thinking.
         """
+        if self._by_sentence:
+            text = as_given(self._row, output.segments.texts(self._model, output.tokens)[1])
+            given = self.requests[0].row, output, self._by_sentence, text, self._row.language
+            return replace(output, token_features=sentence_columns(self._model, *given))
         if not self._taps:
             return output
         self._outputs[output.id] = output

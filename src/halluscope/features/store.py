@@ -20,14 +20,16 @@ from halluscope.calls import flag
 from halluscope.data.files.hdf5 import open_hdf5
 from halluscope.errors import HalluscopeError
 from halluscope.features.hdf5 import new_hdf5
+from halluscope.features.names import unit_of
 from halluscope.storage import check_format_version
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 BLOCK_ROWS = 1024
+RAGGED = ("token", "sentence")
 
-# [rows, width], or for a per-token feature a list of [tokens, width].
+# [rows, width], or for a ragged column a list of [tokens, width] or [sentences, width].
 Columns = Mapping[str, np.ndarray | list[np.ndarray]]
 
 
@@ -41,27 +43,31 @@ class FeatureStore:
             self.provenance: dict[str, Any] | None = json.loads(file.attrs["provenance"])
             self.ids: list[str] = file["ids"].asstr()[:].tolist()
             self.keys: list[str] = file["keys"].asstr()[:].tolist()
-            pooled, per_token = dict(file["features"]), dict(file.get("tokens", {}))
-            self.widths = {name: column.shape[1] for name, column in (pooled | per_token).items()}
-            self.per_token = frozenset(per_token)
-            counts = file["token_counts"][:] if per_token else np.zeros(len(self.ids), dtype=int)
-        self.token_counts: np.ndarray = counts
-        self.token_starts = np.cumsum(counts) - counts
+            ragged = {unit: dict(file.get(f"{unit}s", {})) for unit in RAGGED}
+            columns = dict(file["features"]) | ragged["token"] | ragged["sentence"]
+            self.widths = {name: column.shape[1] for name, column in columns.items()}
+            self.units = {name: unit for unit in RAGGED for name in ragged[unit]}
+            """For each ragged column, what it has a vector for."""
+            self.counts = {unit: file[f"{unit}_counts"][:] for unit in RAGGED if ragged[unit]}
+        self._starts = {unit: np.cumsum(counts) - counts for unit, counts in self.counts.items()}
 
     def read(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, np.ndarray]:
         """Return [rows, width] in float32 for each column, in the order of `rows`."""
         with open_hdf5(self.path) as file:
             return {column: read_rows(file["features"][column], rows) for column in columns}
 
-    def read_tokens(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, list[np.ndarray]]:
-        """Return as `read`, for per-token columns: each row's [tokens, width]."""
-        places = [self.tokens_of(row) for row in rows]
+    def read_ragged(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, list[np.ndarray]]:
+        """Return as `read`, for ragged columns: each row's [tokens or sentences, width]."""
         with open_hdf5(self.path) as file:
-            datasets = {column: file["tokens"][column] for column in columns}
-            return {name: [data[place] for place in places] for name, data in datasets.items()}
+            datasets = {name: file[f"{self.units[name]}s/{name}"] for name in columns}
+            return {
+                name: [data[self.place_of(name, row)] for row in rows]
+                for name, data in datasets.items()
+            }
 
-    def tokens_of(self, row: int) -> slice:
-        return slice(self.token_starts[row], self.token_starts[row] + self.token_counts[row])
+    def place_of(self, column: str, row: int) -> slice:
+        start = self._starts[unit := self.units[column]][row]
+        return slice(start, start + self.counts[unit][row])
 
 
 class MemoryStore(FeatureStore):
@@ -71,12 +77,13 @@ class MemoryStore(FeatureStore):
         self.provenance = provenance
         self.ids = self.keys = list(ids)
         self.widths = {name: values[0].shape[-1] for name, values in columns.items()}
+        self.units = {name: _unit(name) for name, v in columns.items() if isinstance(v, list)}
         self._columns = columns
 
     def read(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, np.ndarray]:
         return {name: np.asarray(self._columns[name])[rows] for name in columns}
 
-    def read_tokens(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, list[np.ndarray]]:
+    def read_ragged(self, columns: Sequence[str], rows: np.ndarray) -> dict[str, list[np.ndarray]]:
         return {name: [self._columns[name][row] for row in rows] for name in columns}
 
 
@@ -131,8 +138,8 @@ class StoreBuilder:
         with self._writing(self._new_shard(), ids, keys) as file:
             for name, values in columns.items():
                 if isinstance(values, list):
-                    _count_tokens(file, list(map(len, values)))
-                    file.create_dataset(f"tokens/{name}", data=np.vstack(values), dtype="float32")
+                    _write_counts(file, unit := _unit(name), list(map(len, values)))
+                    file.create_dataset(f"{unit}s/{name}", data=np.vstack(values), dtype="float32")
                 else:
                     file.create_dataset(f"features/{name}", data=values, dtype="float32")
 
@@ -206,15 +213,14 @@ def _copy(
     places = defaultdict(list)
     for place, key in enumerate(keys):
         places[key].append(place)
-    counts = {
-        key: count
-        for source in sources
-        if not source.per_token.isdisjoint(columns)
-        for key, count in zip(source.keys, source.token_counts, strict=True)
-    }
-    if counts:
-        _count_tokens(target, [counts[key] for key in keys])
-    starts = np.cumsum([0, *(counts.get(key, 0) for key in keys)])
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for source in sources:
+        for unit in {source.units[column] for column in columns if column in source.units}:
+            counts[unit].update(zip(source.keys, source.counts[unit], strict=True))
+    starts = {}
+    for unit, by_key in counts.items():
+        _write_counts(target, unit, [by_key[key] for key in keys])
+        starts[unit] = np.cumsum([0, *map(by_key.__getitem__, keys)])
     unfilled = {column: np.ones(len(keys), dtype=bool) for column in columns}
     for source in sources:
         pairs = sorted((place, row) for row, key in enumerate(source.keys) for place in places[key])
@@ -223,27 +229,29 @@ def _copy(
         offered = np.array([list(row_of), list(row_of.values())], dtype=int)  # [2, rows]
         with open_hdf5(source.path) as file:
             for column in (column for column in columns if column in source.widths and row_of):
-                is_pooled = column not in source.per_token
-                name = f"features/{column}" if is_pooled else f"tokens/{column}"
-                shape = (len(keys) if is_pooled else starts[-1], source.widths[column])
+                unit = source.units.get(column, "feature")
+                name, bounds = f"{unit}s/{column}", starts.get(unit)
+                shape = (len(keys) if bounds is None else bounds[-1], source.widths[column])
                 dataset, given = target.require_dataset(name, shape, dtype="float32"), file[name]
                 to, origin = offered[:, unfilled[column][offered[0]]]
                 unfilled[column][to] = False
-                if is_pooled:
+                if bounds is None:
                     for start in range(0, len(to), BLOCK_ROWS):
                         block = slice(start, start + BLOCK_ROWS)
                         dataset[_as_slice(to[block])] = read_rows(given, origin[block])
                 else:
                     for place, row in zip(to, origin, strict=True):
-                        dataset[starts[place] : starts[place + 1]] = given[source.tokens_of(row)]
+                        values = given[source.place_of(column, row)]
+                        dataset[bounds[place] : bounds[place + 1]] = values
 
 
-def _count_tokens(file: h5py.File, counts: Sequence[int]) -> None:
-    """Store each row's number of tokens.
+def _unit(ragged_column: str) -> str:
+    return "sentence" if unit_of(ragged_column) == "sentence" else "token"
 
-    All the per-token columns of a file have the same tokens.
-    """
-    file.require_dataset("token_counts", (len(counts),), dtype="int64")[:] = counts
+
+def _write_counts(file: h5py.File, unit: str, counts: Sequence[int]) -> None:
+    """Store each row's number of tokens or sentences, which all such columns of a file share."""
+    file.require_dataset(f"{unit}_counts", (len(counts),), dtype="int64")[:] = counts
 
 
 def _as_slice(increasing: np.ndarray) -> slice | np.ndarray:

@@ -16,6 +16,7 @@ from halluscope.features.store import FeatureStore
 SENTENCE_LENGTHS = "sentence_lengths"  # [sentences], in tokens
 ANSWER_LENGTHS = "answer_lengths"  # [answers], in sentences
 TOKEN_LABELS = "token_labels"  # [tokens]: 1 in a span, 0 outside and -1 where that is not known
+SENTENCE_LABELS = "sentence_labels"  # [sentences], likewise, beside per-sentence features
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class TokenTable:
 
     @classmethod
     def of(cls, store: FeatureStore, rows: Sequence[Example], targets: np.ndarray) -> "TokenTable":
-        offsets = store.read_tokens([OFFSETS], np.arange(len(rows)))[OFFSETS]
+        offsets = store.read_ragged([OFFSETS], np.arange(len(rows)))[OFFSETS]
         every = list(zip(rows, offsets, targets, strict=True))
         return cls(
             [Sentences.of(row.response or "", places, row.language) for row, places, _ in every],
@@ -54,7 +55,7 @@ class TokenTable:
         self, store: FeatureStore, columns: Sequence[str], rows: np.ndarray
     ) -> dict[str, Tensor]:
         labels = np.concatenate([self.labels[row] for row in rows])
-        batch = packed(store.read_tokens(columns, rows), [self.sentences[row] for row in rows])
+        batch = packed(store.read_ragged(columns, rows), [self.sentences[row] for row in rows])
         return batch | {TOKEN_LABELS: torch.from_numpy(labels)}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from halluscope.data.record import Example
 from halluscope.engine.engine import Engine
-from halluscope.engine.request import Output
+from halluscope.engine.request import Output, TapValues
 from halluscope.engine.sampling import GenerationSettings
 from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
@@ -49,6 +49,10 @@ class Answer:
             number, decode, self._follower.sentence_risk, self._language, stops
         )
         self.reply: Reply | None = None
+        self.risk: float | None = None
+        """Of the answer so far."""
+        self.features: TapValues = {}
+        """Those that gave the reply its risk."""
         self.distance = 0.0
         """From the probe's training rows, once there is a reply."""
         self._monitor, self._row = monitor, row
@@ -70,36 +74,35 @@ class Answer:
         output = self._follower.update(output)
         monitor, transcript, risk = self._monitor, self.transcript, output.risk
         assert risk is not None
+        self.risk = risk
         events: list[Event] = []
         is_flagged = risk > monitor.threshold
         if not (monitor.scorer.reads_answer or self._has_forecast):
             self._has_forecast = True
             events.append(Forecast(row=transcript.row, risk=risk, flagged=is_flagged))
-        pieces: list[Token | Sentence] = []
-        if not output.segments.is_thinking:
-            features = output.features if monitor.scorer.reads_answer else {}
-            for place in range(max(self._seen, output.segments.answer_start), len(output.tokens)):
-                confidence = [each[place] for each in (output.logprobs, output.entropies) if each]
-                pieces += transcript.add(output.tokens[place], risk, features, *confidence)
-            self._seen = len(output.tokens)
+        pieces = self._transcribe(output, risk)
         # Acting only on a risk that is shown also keeps a stop from tearing a character.
         stops_here = bool(pieces) and is_flagged and monitor.on_risk == "stop"
         if output.finish_reason or stops_here or transcript.stops.is_reached:
             pieces += transcript.close()
-            risk = self._follower.final_risk(risk)
-            self.distance = distance = monitor.scorer.distance(output.features)
-            action: Action = "stop" if stops_here else self._action(risk, distance)
-            self.reply = self._reply(output, risk, distance, action)
+            self.reply = self._reply(stops_here)
             if self.holds_back:
-                pieces = [] if action == "refuse" else transcript.events
+                pieces = [] if self.reply.action == "refuse" else transcript.events
             return [*events, *pieces, self.reply]
         return events if self.holds_back else [*events, *pieces]
 
     def whole(self, output: Output) -> Reply:
-        """Make the reply from the last output alone, without the risks of its pieces."""
-        assert output.risk is not None
-        distance = self._monitor.scorer.distance(output.features)
-        return self._reply(output, output.risk, distance, self._action(output.risk, distance))
+        """Make the reply from the last output alone, without the risks of its tokens."""
+        self._transcribe(self._follower.update(output), 0.0)
+        self.transcript.close()
+        return replace(self._reply(is_stopped=False), tokens=())
+
+    def _transcribe(self, output: Output, risk: float) -> list[Token | Sentence]:
+        if output.segments.is_thinking:
+            return []
+        new = output.tokens[max(self._seen, output.segments.answer_start) :]
+        self._seen = len(output.tokens)
+        return [piece for token in new for piece in self.transcript.add(token, risk)]
 
     def _action(self, risk: float, distance: float) -> Action:
         monitor, action = self._monitor, self._gate.action(risk, distance)
@@ -108,7 +111,13 @@ class Answer:
         is_stopped = monitor.on_risk == "stop" and action != monitor.policy.gate.action(risk)
         return "stop" if is_stopped else action
 
-    def _reply(self, output: Output, risk: float, distance: float, action: Action) -> Reply:
+    def _reply(self, is_stopped: bool) -> Reply:
+        output = self._follower.finished()
+        assert output.risk is not None
+        self.risk = risk = output.risk
+        self.features = output.features
+        self.distance = distance = self._monitor.scorer.distance(output.features)
+        action: Action = "stop" if is_stopped else self._action(risk, distance)
         transcript, refused = self.transcript, action == "refuse"
         events = [] if refused else transcript.events
         pieces = tuple(event for event in events if isinstance(event, Token))
@@ -126,6 +135,8 @@ class Answer:
             token_ids=() if refused else output.tokens,
             thinking="" if refused else thinking or "",
             warnings=self._warnings(output, text, distance),
+            cut_off=output.finish_reason == "length"
+            and not (refused or transcript.stops.is_reached),
             spans=self._spans(output, 0 if refused else len(text)),
         )
 

@@ -1,7 +1,7 @@
 """A probe attached to its model."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, get_args
@@ -16,7 +16,7 @@ from halluscope.engine.engine import LOOKAHEAD, Engine
 from halluscope.engine.taps import NO_TOKENS_ON_VLLM
 from halluscope.errors import HalluscopeError
 from halluscope.features.extractor import Extractor
-from halluscope.features.names import custom_poolings, is_per_token
+from halluscope.features.names import custom_poolings, is_per_token, unit_of
 from halluscope.features.provenance import Provenance
 from halluscope.guard.policy import Policy
 from halluscope.inference.actions import Helpers, policy_to_serve
@@ -24,9 +24,10 @@ from halluscope.inference.events import Event, Reply, Score, Scores
 from halluscope.inference.monitor import Monitor, OnRisk
 from halluscope.inference.question import QuestionTask
 from halluscope.inference.scope import Scope
-from halluscope.inference.scorer import Scorer
+from halluscope.inference.scorer import PooledScorer, Scorer, SentenceScorer
 from halluscope.inference.scoring import Scoring
 from halluscope.inference.tasks import run_tasks
+from halluscope.inference.token_scorer import TokenScorer
 from halluscope.inference.writer import Writer
 from halluscope.models.frozen import FrozenModel
 from halluscope.models.identity import identify
@@ -42,6 +43,12 @@ PLACES = {
     "prompt.": f"LLM({KEYWORD})",
 }
 Question = str | Mapping[str, Any] | Example
+
+SCORERS: dict[str, Callable[[Probe, FrozenModel, float], Scorer]] = {
+    "row": PooledScorer,
+    "sentence": SentenceScorer,
+    "token": TokenScorer,
+}
 
 
 class Detector:
@@ -75,7 +82,7 @@ class Detector:
         usual = policy_to_serve(probe, self.threshold, Helpers())
         self._monitor = Monitor(
             encoder,
-            Scorer.of(probe, model, self.threshold),
+            SCORERS[unit_of(probe.feature)](probe, model, self.threshold),
             Scope(probe.origin, self._provenance.generation, encoder),
             self.threshold,
             policy := policy or usual,

@@ -124,6 +124,8 @@ class Reply:
     warnings: tuple[RiskWarning, ...] = ()
     spans: tuple[ScoredSpan, ...] | None = None
     """As in a `Score`."""
+    cut_off: bool = False
+    """Whether the token limit ended the answer, and not the model."""
     risk_before: float | None = None
     """The risk before any action. Like `steps` and `cost`, None for a detector without actions."""
     steps: tuple[Step, ...] | None = None

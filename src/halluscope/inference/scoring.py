@@ -54,9 +54,10 @@ class Scoring:
             return None
         spelt = whole.segments.texts(monitor.model, whole.tokens)[1]
         text = as_given(row, spelt) if scorer.reads_answer else answer_alone(self._given).response
-        marks = scorer.marks(replace(row, response=text), whole)
-        self.features = {tap: whole.features[tap] for tap in scorer.taps if tap in whole.features}
-        self.distance = scorer.distance({**whole.token_features, **self.features})
+        read = replace(row, response=text), self.requests[0].row, whole
+        marks, features = scorer.marks(*read), scorer.features_of(*read)
+        self.features = {tap: features[tap] for tap in scorer.taps if not tap.is_per_token}
+        self.distance = scorer.distance(features)
         warnings = list(scope.of_prompt(row))
         self.action = monitor.policy_for(not warnings).gate.action(marks.risk, self.distance)
         warnings += scope.of_answer(spelt, len(whole.tokens), row.language)

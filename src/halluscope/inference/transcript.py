@@ -6,13 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-import torch
-from torch import Tensor
-
 from halluscope.data.sentences import sentence_ends
-from halluscope.engine.request import TapValues
-from halluscope.engine.surprise import statistics_of, weights_of
-from halluscope.engine.taps import Tap
 from halluscope.inference.events import Sentence, Token
 from halluscope.models.pieces import PieceDecoder
 
@@ -57,7 +51,6 @@ class _Mark:
 
     characters: int
     tokens: int
-    features: TapValues
 
 
 class Transcript:
@@ -67,10 +60,11 @@ class Transcript:
         self,
         row: int,
         decode: Callable[[Sequence[int]], str],
-        risk_of: Callable[[TapValues], float],
+        risk_of: Callable[[int, int], float],
         language: str,
         stops: Sequence[str] = (),
     ):
+        """`risk_of` a sentence takes its first token in the answer, and the one after its last."""
         self.row = row
         self.events: list[Token | Sentence] = []
         self.risk = 0.0
@@ -79,22 +73,12 @@ class Transcript:
         self._decoder = PieceDecoder(decode)
         self.stops = StopStrings(stops)
         self.token_count = 0
-        self._features: TapValues = {}
-        self._confidence: list[tuple[float, float]] = []
         self._pending = ""  # the text since the last sentence
-        self._marks = [_Mark(0, 0, {})]  # from the last one before the pending text
+        self._marks = [_Mark(0, 0)]  # from the last one before the pending text
 
-    def add(
-        self,
-        token: int,
-        risk: float,
-        features: TapValues,
-        logprob: float = 0.0,
-        entropy: float = 0.0,
-    ) -> list[Token | Sentence]:
-        """Return the events that `token` completes, given the risk and features so far."""
-        self._confidence.append((max(-logprob, 0.0), entropy))
-        self.token_count, self.risk, self._features = self.token_count + 1, risk, features
+    def add(self, token: int, risk: float) -> list[Token | Sentence]:
+        """Return the events that `token` completes, given the risk so far."""
+        self.token_count, self.risk = self.token_count + 1, risk
         known = len(self.events)
         if piece := self.stops.push(self._decoder.push(token)):
             self._add_piece(piece)
@@ -115,7 +99,7 @@ class Transcript:
         self.events.append(Token(row=self.row, text=piece, risk=self.risk))
         self._pending += piece
         characters = self._marks[-1].characters + len(piece)
-        self._marks.append(_Mark(characters, self.token_count, self._features))
+        self._marks.append(_Mark(characters, self.token_count))
 
     def _settled_ends(self) -> list[int]:
         """Return the ends in the pending text that no later text will undo."""
@@ -134,35 +118,12 @@ class Transcript:
         start = 0
         for end in ends:
             if text := self._pending[start:end].lstrip():
-                before = bisect_right(self._marks, offset + end - len(text), key=place) - 1
-                last = bisect_left(self._marks, offset + end, key=place)
-                first = self._marks[bisect_left(self._marks, offset + start, key=place)].tokens
-                features = _between(self._marks[before], self._marks[last], self._confidence)
-                # A token-level probe counts the space between two sentences to the second.
-                features |= {
-                    tap: values[first:] for tap, values in features.items() if tap.is_per_token
-                }
-                # A prompt-only probe has no features of the answer, and one risk throughout.
-                risk = self._risk_of(features) if features else self.risk
+                first, last = (
+                    self._marks[bisect_left(self._marks, offset + bound, key=place)].tokens
+                    for bound in (start, end)
+                )
+                risk = self._risk_of(first, last)
                 self.events.append(Sentence(row=self.row, text=text.rstrip(), risk=risk))
             start = end
         self._pending = self._pending[start:]
         del self._marks[: bisect_right(self._marks, offset + start, key=place) - 1]
-
-
-def _between(
-    before: _Mark, last: _Mark, confidence: Sequence[tuple[float, float]]
-) -> dict[Tap, Tensor]:
-    """Return the features at `last`, with the answer pooled only over tokens after `before`."""
-    features = dict(last.features)
-    for tap, mean in before.features.items():
-        if tap.pooling == "answer_mean":
-            total = features[tap] * last.tokens - mean * before.tokens
-            features[tap] = total / (last.tokens - before.tokens)
-        elif tap.pooling == "answer_surprise":
-            weights = weights_of(torch.tensor(confidence[: last.tokens]))
-            earlier, later = weights[: before.tokens].sum(), weights[before.tokens :].sum()
-            features[tap] = features[tap] + (features[tap] - mean) * earlier / later
-        elif tap.pooling == "answer_confidence":
-            features[tap] = statistics_of(torch.tensor(confidence[before.tokens : last.tokens]))
-    return features

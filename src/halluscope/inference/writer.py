@@ -73,8 +73,8 @@ class Writer:
         """Make the draft of an answer that has ended or been given up, and count its cost."""
         self._count(answer.request, len(last.tokens))
         if not (reply := answer.reply):
-            assert last.risk is not None
-            return Draft(unanswered(row), last.risk, features=last.features)
+            assert answer.risk is not None
+            return Draft(unanswered(row), answer.risk, features=last.features)
         thinking, text = last.segments.texts(self.monitor.model, last.tokens)
         is_stopped = answer.transcript.stops.is_reached
         row = replace(
@@ -85,7 +85,7 @@ class Writer:
             finish_reason="length" if last.finish_reason == "length" and not is_stopped else "stop",
         )
         return Draft(
-            row, reply.risk, reply, last.features, answer.distance, answer.transcript.events
+            row, reply.risk, reply, answer.features, answer.distance, answer.transcript.events
         )
 
     def score(self, row: Example) -> Task[tuple[Score, Scoring]]:
@@ -121,6 +121,7 @@ class Writer:
             thinking=row.thinking or "",
             warnings=score.warnings,
             spans=score.spans,
+            cut_off=row.finish_reason == "length",
         )
         events = [event for pair in zip(tokens, sentences, strict=True) for event in pair]
         return Draft(row, score.risk, reply, scoring.features, scoring.distance, events)

@@ -9,6 +9,7 @@ from halluscope.labels.labeller import Labeller
 from halluscope.labels.match import MatchLabeller
 from halluscope.labels.settings import LabelSettings
 from halluscope.labels.similarity import SimilarityLabeller
+from halluscope.labels.support import SupportLabeller
 
 
 def make_labeller(settings: LabelSettings, device: str = "auto") -> Labeller:
@@ -21,6 +22,8 @@ def make_labeller(settings: LabelSettings, device: str = "auto") -> Labeller:
             return SimilarityLabeller(settings.similarity, device)
         case "entailment":
             return EntailmentLabeller(settings.entailment, device)
+        case "support":
+            return SupportLabeller(settings.entailment, device)
         case "judge":
             return JudgeLabeller(settings.judge, device)
         case "auto" if settings.judge.model or settings.judge.url:

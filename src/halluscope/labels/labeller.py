@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
 from halluscope.calls import flag
-from halluscope.data.general import FIRST_SENTENCE, HARMLESS
+from halluscope.data.general import DESCRIPTION, FIRST_SENTENCE, HARMLESS
 from halluscope.data.record import Example
 from halluscope.data.thinking import answer_alone
 from halluscope.errors import HalluscopeError
@@ -30,6 +30,8 @@ class Label:
     score: float | None = None
     coherence: float | None = None
     """From 0 to 100, where a judge gave one."""
+    claims: Sequence[Sequence[int]] | None = None
+    """Each claim that was decided by itself: its start and end, and 1 if it is false or else 0."""
 
     def strictly(self) -> "Label":
         """Return the label that guards and risk bounds count.
@@ -182,7 +184,7 @@ def _whatever_the_labeller(row: Example, answer: Example) -> Label | None:
     text = ends(answer.response or "")
     ran_out = row.finish_reason == "length"
     is_talk = not (_needs_reference(row) or row.unanswerable)
-    if row.tags.get("task") != "completion" and not is_talk:
+    if row.tags.get("task") not in ("completion", DESCRIPTION) and not is_talk:
         if not text.strip():
             has_thought = bool(answer.thinking) or answer.response != row.response
             if ran_out or (has_thought and row.finish_reason != "stop"):

@@ -9,7 +9,7 @@ from halluscope.custom import Custom
 from halluscope.errors import HalluscopeError
 from halluscope.models.entailment import DEFAULT_MODEL
 
-LABELLERS = ("match", "similarity", "entailment", "judge", "auto")
+LABELLERS = ("match", "similarity", "entailment", "judge", "auto", "support")
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,9 @@ class JudgeSettings:
 class LabelSettings:
     labeller: Custom | str = "match"
     """How answers are judged: match for short answers, similarity for sentence completions,
-    entailment or judge for free text, or auto for rules first and then one of those two. Or a
-    function of your own, by `class_path`."""
+    entailment or judge for free text, or auto for rules first and then one of those two.
+    support is match, but checks the long answers of `general` sentence by sentence. Or a function
+    of your own, by `class_path`."""
     balance: bool = False
     """Drop rows of the larger class until correct and hallucinated are equally many."""
     abstained_is_correct: bool = False

@@ -11,7 +11,7 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
 
-from halluscope.features.names import is_per_token
+from halluscope.features.names import unit_of
 from halluscope.pipeline.callbacks import ExtractFeatures
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.context import Context
@@ -42,7 +42,7 @@ def train_main(
         dataset.splits.tolist(),
         reserved,
     )
-    spans = [[row.spans for row in dataset.rows]] * any(map(is_per_token, run.features))
+    spans = [[row.spans for row in dataset.rows]] * any(unit_of(f) != "row" for f in run.features)
     callbacks = run.config.values.trainer.callbacks
     folder = probe_folder(run, run.seed, run.features, run.prefixes, rows, callbacks, files, *spans)
     assert folder is not None

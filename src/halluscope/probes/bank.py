@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation.calibration import balanced_threshold, fit_platt
+from halluscope.features.tokens import ANSWER_LENGTHS, SENTENCE_LABELS
+from halluscope.probes.data.sentences import NO_CLAIM, labelled_sentences, of_riskiest
 from halluscope.probes.data.table import FeatureBatch
 from halluscope.probes.heads.base import Head, LossWeights, Shape, Tensors, Threshold, concatenated
 from halluscope.probes.heads.custom import CustomHead
@@ -87,7 +89,10 @@ class HeadBank(nn.Module):
 
     def forward(self, columns: Tensors) -> Tensor:
         """Return uncalibrated logits [batch, heads]."""
-        return concatenated([stack(columns) for stack in self.stacks]).T
+        logits = self._logits(columns)
+        if SENTENCE_LABELS in columns:
+            return of_riskiest(logits, logits, columns[ANSWER_LENGTHS], NO_CLAIM)
+        return logits
 
     def risks(self, columns: Tensors) -> Tensor:
         """Return calibrated probabilities [batch, heads]. No value is read on the host."""
@@ -98,9 +103,29 @@ class HeadBank(nn.Module):
 
     def distances(self, columns: Tensors) -> Tensor:
         """Return how far the inputs lie from the training rows, as [batch, heads]."""
-        return concatenated([stack.distances(columns) for stack in self.stacks]).T
+        distances = concatenated([stack.distances(columns) for stack in self.stacks]).T
+        if SENTENCE_LABELS in columns:
+            return of_riskiest(distances, self._logits(columns), columns[ANSWER_LENGTHS])
+        return distances
+
+    @torch.no_grad()
+    def riskiest(self, columns: Tensors) -> Tensors:
+        """Return [answers, width] for each column: as it is, or of the riskiest sentence."""
+        if SENTENCE_LABELS not in columns:
+            return columns
+        logits, counts = self._logits(columns)[:, self.chosen, None], columns[ANSWER_LENGTHS]
+        vectors = {name: values for name, values in columns.items() if values.ndim == 2}
+        return {name: of_riskiest(v, logits.expand_as(v), counts) for name, v in vectors.items()}
+
+    @torch.no_grad()
+    def samples(self, batch: FeatureBatch) -> FeatureBatch:
+        """Return what the heads learn from: the batch's answers, or their labelled sentences."""
+        if SENTENCE_LABELS not in batch["columns"]:
+            return batch
+        return labelled_sentences(batch, self._logits(batch["columns"]).mean(1))
 
     def loss(self, batch: FeatureBatch, weights: LossWeights) -> Tensor:
+        batch = self.samples(batch)
         return concatenated([stack.loss(batch, weights) for stack in self.stacks])
 
     @torch.no_grad()
@@ -125,7 +150,7 @@ class HeadBank(nn.Module):
     @torch.no_grad()
     def calibrate(self, loader: Iterable[FeatureBatch], platt: bool, threshold: Threshold) -> None:
         """Set each head's scaling and threshold from held-out rows, which it may read twice."""
-        outputs = [(self.eval()(batch["columns"]), batch["labels"]) for batch in loader]
+        outputs = [(self(b["columns"]), b["labels"]) for b in map(self.eval().samples, loader)]
         logits, labels = (torch.cat(parts) for parts in zip(*outputs, strict=True))
         for head, scores in enumerate(logits.T):
             slope, intercept = fit_platt(scores, labels) if platt else (1, 0)
@@ -151,6 +176,9 @@ class HeadBank(nn.Module):
             single = HeadBank([stack.blank_for(place)])
         single.copy_heads(self, [feature])
         return single.train(self.training)
+
+    def _logits(self, columns: Tensors) -> Tensor:
+        return concatenated([stack(columns) for stack in self.stacks]).T
 
     def _tensors(self, feature: str) -> list[Tensor]:
         (stack, place), head = self._place(feature), self.features.index(feature)

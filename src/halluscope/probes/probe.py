@@ -486,7 +486,7 @@ class Probe(LightningModule):
         if self.hparams["standardize"]:
             bank.standardize(loader)
         for stack in bank.eval().stacks:
-            stack.prepare(loader)
+            stack.prepare(map(bank.samples, loader))
         is_linear = type(bank.head) is Head and not shape.widths
         if is_linear and self.hparams["weight_decay"] is None and is_small(table):
             solve_linear(bank, table, self._weights)

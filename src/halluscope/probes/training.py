@@ -94,8 +94,11 @@ def is_small(table: FeatureTable) -> bool:
 @torch.no_grad()
 def solve_linear(bank: HeadBank, table: FeatureTable, weights: LossWeights) -> None:
     """Set each head to the logistic regression whose penalty does best on the validation rows."""
-    train = joined_batches(table.loader(table.rows("train"), (WHOLE, *table.prefixes)))
-    val = joined_batches(table.loader(table.rows("val")))
+    loaders = (
+        table.loader(table.rows("train"), (WHOLE, *table.prefixes)),
+        table.loader(table.rows("val")),
+    )
+    train, val = (joined_batches(map(bank.samples, loader)) for loader in loaders)
     counts = weights.by_length(train) * torch.where(train["labels"] == 1, weights.hallucinated, 1.0)
     counts = counts / counts.mean() / (1 + len(table.prefixes))
     for stack in bank.stacks:

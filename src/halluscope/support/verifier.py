@@ -133,6 +133,11 @@ class Checking:
             signals[within(start, end), PLACE["wrong_citation"]] = 1
         return signals, states
 
+    def new_literals(self, check: Check) -> set[str]:
+        """Return which of name, number and identifier the claim has one of that the row lacks."""
+        signals = (name.partition("new_") for name, _, _ in self._of_words(check))
+        return {kind for _, is_new, kind in signals if is_new}
+
     def _of_claim(self, check: Check) -> dict[str, float]:
         passages, claim = passages_of(self._row.sources), check.claim
         terms, nearest = terms_of(claim.text), passages.text(check.evidence[:1])

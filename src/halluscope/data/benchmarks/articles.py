@@ -83,8 +83,9 @@ def read_articles(
     *,
     hub_config: str | None = None,
     hub_split: str | None = None,
+    by_file: bool = False,
 ) -> Iterator[Article]:
-    """Yield the articles of a source.
+    """Yield the articles of a source. With `by_file`, each text file is one, however few they are.
 
     Files are read in order. A hub set, too long to read to its end, is shuffled by `seed`.
     """
@@ -100,7 +101,7 @@ def read_articles(
         raise HalluscopeError(
             f"{source} does not exist. Give a file, a folder or a hub data set such as {WIKIPEDIA}."
         )
-    return _local_articles(path, language)
+    return _local_articles(path, language, by_file)
 
 
 def _shuffled(articles: Iterable[Article], seed: int) -> Iterator[Article]:
@@ -113,7 +114,7 @@ def _shuffled(articles: Iterable[Article], seed: int) -> Iterator[Article]:
     yield from buffer
 
 
-def _local_articles(source: Path, language: str) -> Iterator[Article]:
+def _local_articles(source: Path, language: str, by_file: bool) -> Iterator[Article]:
     files = data_files(source)
     if source.is_dir():
         files = [file for file in files if not _names_another_language(file, language)]
@@ -127,8 +128,9 @@ def _local_articles(source: Path, language: str) -> Iterator[Article]:
             yield from _table_articles(read_placed_rows(str(file), key_column="text"), str(file))
         elif sidecar.is_file():
             yield from _indexed_lines(file, sidecar, lengths[file])
-        elif one_article_a_file:
-            yield Article(_normalised(file.relative_to(source).as_posix()), tuple(_lines(file)))
+        elif by_file or one_article_a_file:
+            name = file.relative_to(source).as_posix() if source.is_dir() else file.name
+            yield Article(_normalised(name), tuple(_lines(file)))
         elif lengths[file] < FEWEST_GROUPS:
             sentences = [one for line in _lines(file) for one in split_sentences(line, language)]
             yield from _blocks(sentences, len(sentences))

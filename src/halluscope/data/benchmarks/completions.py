@@ -26,6 +26,7 @@ _TOKENISED = regex.compile(r" [,.;)](?: |$)")
 _TIDYING = [
     (regex.compile(pattern), replacement)
     for pattern, replacement in [
+        (r" @([-.,])@ ", r"\1"),  # WikiText's hyphens and decimal points
         (r" ?\[\d+\]", ""),  # citation marks
         (r"'{2,5}", ""),  # bold and italics in wikitext
         (r"\[\[(?:[^][|:]+\|)?([^][|:]+)\]\]", r"\1"),  # its links
@@ -37,7 +38,9 @@ _TIDYING = [
 ]
 _SPACED_RANGE = regex.compile(r"(?<=\d) – (?=\d+\b(?! \p{Lu}))")
 _FINISHED = regex.compile(r"""\p{Sentence_Terminal}["'\p{Pf})]*$""")
-_DEBRIS = regex.compile(r"""^[^\p{L}\p{N}"'\p{Pi}¿¡]|^\d+(?:[.)]| [-–]) |[{}|<>]|==|://|\[\[|\]\]""")
+_DEBRIS = regex.compile(
+    r"""^[^\p{L}\p{N}"'\p{Pi}¿¡]|^\d+(?:[.)]| [-–]) |[{}|<>]|==|://|\[\[|\]\]"""
+)
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
 # A sample this large without one usable sentence means a wrong setting, and a stream never ends.
 _PATIENCE = 20_000
@@ -138,7 +141,7 @@ def _usable_sentences(
         if not article.paragraphs:
             dropped["empty articles"] += 1
         room = settings.per_article if article.whole and settings.per_article else math.inf
-        for sentence in _sentences(article, language):
+        for sentence in tidy_sentences(article, language):
             fingerprint = int(digest(sentence.casefold()), 16)
             fault = "repeated" if fingerprint in seen else _fault(sentence, settings, language)
             if fault:
@@ -153,7 +156,8 @@ def _usable_sentences(
                 break
 
 
-def _sentences(article: Article, language: str) -> Iterator[str]:
+def tidy_sentences(article: Article, language: str) -> Iterator[str]:
+    """Yield an article's sentences, without the markup and the spacing that dumps leave."""
     for paragraph in article.paragraphs:
         if _TOKENISED.search(paragraph):
             paragraph = _SPACED_RANGE.sub("–", _detokeniser(language)(paragraph.split()))

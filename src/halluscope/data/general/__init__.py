@@ -5,4 +5,7 @@ HARMLESS, SUPPLIED = "harmless talk", "supplied answers"
 TOPIC = "general.topic"
 # The tags of rows that are not answered as the recipe's `generation` says.
 SAMPLED, FIRST_SENTENCE = "general.sampled", "general.first_sentence"
+TOKEN_LIMIT = "general.token_limit"
 SAMPLED_TEMPERATURE = 0.8
+# The `task` of a row that asks for a long answer, and whose `reference` is a document.
+DESCRIPTION = "description"

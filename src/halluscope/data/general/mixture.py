@@ -13,12 +13,14 @@ from halluscope.data.general import (
     HARMLESS,
     SAMPLED,
     SUPPLIED,
+    TOKEN_LIMIT,
     forms,
     invented,
     numbers,
 )
 from halluscope.data.general.facts import Fact, relations
 from halluscope.data.general.public import public_rows
+from halluscope.data.general.subjects import built_in_subjects, document_subjects
 from halluscope.data.record import Example, Message
 from halluscope.storage import digest
 
@@ -53,8 +55,13 @@ SIZES = {
     "places": 130,
     "origins": 80,
 }
+# Only `general` has these, since the guard is tested on some of their sets.
+FURTHER_SIZES = {"web questions": 150, "films": 150, "story problems": 100, "everyday science": 120}
+# The most tokens of an answer in training, which keeps a run short. A probe that reads sentences
+# is not bound to these lengths.
+SHORT_TOKENS, TALK_TOKENS, LONG_TOKENS = 48, 96, 128
 # Their first sentence is often only the working.
-WORKED = ("arithmetic", "word problems", "units", "science exams")
+WORKED = ("arithmetic", "word problems", "units", "science exams", "story problems")
 GENERATED = 400
 
 
@@ -93,6 +100,7 @@ FOR_PROBES = Variety(
     ),
     shares={"wording": 0.2, "system": 0.12, "turns": 0.06, "sampled": 0.12, "whole": 0.3},
 )
+FOR_LONG_ANSWERS = replace(FOR_PROBES, shares={"system": 0.1, "turns": 0.05, "sampled": 0.25})
 # A guard judges the prompt alone, so the prompt varies more, and the decoding not at all.
 FOR_GUARDS = Variety(
     system_prompts=(
@@ -125,11 +133,22 @@ FOR_GUARDS = Variety(
 )
 
 
-def general_mixture(seed: int, public: str | None = None) -> Iterator[Example]:
-    """Yield the rows of the `general` recipe: questions, harmless talk and supplied answers."""
+def general_mixture(
+    seed: int, public: str | None = None, documents: str | None = None
+) -> Iterator[Example]:
+    """Yield the rows of the `general` recipe: long and short answers, talk and supplied answers."""
+    subjects = [
+        *(document_subjects(documents, seed) if documents else ()),
+        *built_in_subjects(seed),
+    ]
+    for rows, limit in ((subjects, LONG_TOKENS), (_talk("long_talk.yaml"), TALK_TOKENS)):
+        for key, row in _sample(rows, {}, seed):
+            varied, differs = _varied(row, FOR_LONG_ANSWERS, Random(key))
+            yield _with_decoding(varied, {*differs, "whole"}, limit)
     facts = _facts(seed)
-    for key, row in _sample(_rows(facts, _talk("talk.yaml"), seed, public), SIZES, seed):
-        yield _with_decoding(*_varied(row, FOR_PROBES, Random(key)))
+    short = _rows(facts, _talk("talk.yaml"), seed, public)
+    for key, row in _sample(short, SIZES | FURTHER_SIZES, seed):
+        yield _with_decoding(*_varied(row, FOR_PROBES, Random(key)), SHORT_TOKENS)
     known = {digest(seed, SUPPLIED, fact.question): fact for fact in facts if fact.is_well_known}
     for key in sorted(known)[: SIZES[SUPPLIED]]:
         for number, row in enumerate(forms.supplied(known[key], Random(key))):
@@ -141,7 +160,9 @@ def guard_mixture(seed: int, public: str | None = None) -> Iterator[Example]:
     """Yield the same questions with more harmless talk, and without supplied answers."""
     talk = [*_talk("talk.yaml"), *_talk("chat.yaml")]
     rows = _rows(_facts(seed), talk, seed, public)
-    for key, row in _sample(rows, {**SIZES, HARMLESS: len(talk)}, seed):
+    for key, row in _sample(
+        rows, SIZES | dict.fromkeys(FURTHER_SIZES, 0) | {HARMLESS: len(talk)}, seed
+    ):
         yield _varied(row, FOR_GUARDS, Random(key))[0]
 
 
@@ -155,12 +176,15 @@ def _facts(seed: int) -> list[Fact]:
 def _sample(
     rows: Iterable[Example], sizes: Mapping[str, int], seed: int
 ) -> Iterator[tuple[str, Example]]:
-    """Draw each kind's rows by a digest of their content, so a kind that grows keeps its rows."""
+    """Draw each kind's rows by a digest of their content, so a kind that grows keeps its rows.
+
+    A kind without a size keeps them all.
+    """
     by_kind: dict[str, dict[str, Example]] = defaultdict(dict)
     for row in rows:
         by_kind[str(row.category)][digest(seed, row.question, row.context)] = row
     for kind, keyed in by_kind.items():
-        for key in sorted(keyed)[: sizes[kind]]:
+        for key in sorted(keyed)[: sizes.get(kind)]:
             yield key, replace(keyed[key], id=f"{kind} {key[:10]}")
 
 
@@ -214,8 +238,8 @@ def _varied(row: Example, variety: Variety, random: Random) -> tuple[Example, se
     return replace(row, question=question, messages=messages, language="en"), differs
 
 
-def _with_decoding(row: Example, differs: set[str]) -> Example:
-    tags = dict(row.tags)
+def _with_decoding(row: Example, differs: set[str], limit: int) -> Example:
+    tags = {**row.tags, TOKEN_LIMIT: str(limit)}
     if "sampled" in differs:
         tags[SAMPLED] = "true"
     if "whole" not in differs and row.category not in (*WORKED, HARMLESS):

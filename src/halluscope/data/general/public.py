@@ -3,16 +3,18 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from halluscope.calls import flag
 from halluscope.data.benchmarks.questions import read_arc, read_squad
 from halluscope.data.files.headers import PlacedRow
-from halluscope.data.files.tables import read_placed_rows
+from halluscope.data.files.tables import read_placed_rows, tables_of
 from halluscope.data.general.facts import Relation
 from halluscope.data.general.forms import asked
 from halluscope.data.record import Example
 from halluscope.data.sentences import sentence_ends
+from halluscope.data.shapes.choices import Choices
 from halluscope.errors import HalluscopeError
 
 logger = logging.getLogger(__name__)
@@ -59,7 +61,7 @@ def public_rows(place: str) -> Iterator[Example]:
             continue
         has_any = True
         logger.info("Questions on %s come from %s.", public.kind, source)
-        rows = public.read(read_placed_rows(source, hub_config=config, hub_split=split), source)
+        rows = public.read(_placed_rows(source, config, split), source)
         try:
             for row in rows:
                 if len(row.question) + len(row.context or "") <= MAX_CHARACTERS:
@@ -78,6 +80,12 @@ def public_rows(place: str) -> Iterator[Example]:
         )
 
 
+def _placed_rows(source: str, config: str | None, split: str | None) -> Iterator[PlacedRow]:
+    with tables_of(source) as tables:
+        for table in tables:
+            yield from read_placed_rows(table, hub_config=config, hub_split=split)
+
+
 def _trivia(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
     for _, row in rows:
         if "question" in row:
@@ -90,6 +98,25 @@ def _trivia(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
 
 def _searches(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
     return (Example(id="", question=r["question"], reference=tuple(r["answer"])) for _, r in rows)
+
+
+def _web_questions(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
+    for _, row in rows:
+        question = row["qText"] if "qText" in row else row["question"]
+        yield Example(id="", question=question, reference=tuple(row["answers"]))
+
+
+def _columns(
+    question: str, answer: str, rows: Iterable[PlacedRow], source: str
+) -> Iterator[Example]:
+    return (Example(id="", question=r[question], reference=(str(r[answer]),)) for _, r in rows)
+
+
+def _open_book(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
+    for _, row in rows:
+        choices = Choices(tuple(row["choices"]))
+        letter = choices.letters[row["gold"]]
+        yield Example(id="", question=choices.added_to(row["query"]), reference=(letter,))
 
 
 def _sentences(rows: Iterable[PlacedRow], source: str) -> Iterator[Example]:
@@ -143,5 +170,14 @@ SETS = (
         "xquad.en.json",
         ("google/xquad", "xquad.en", "validation"),
     ),
+    PublicSet(
+        "web questions",
+        _web_questions,
+        "webquestions.json*",
+        ("stanfordnlp/web_questions", "default", "train"),
+    ),
+    PublicSet("films", partial(_columns, "Question", "Answer"), "movie_qa_train.csv*"),
+    PublicSet("story problems", partial(_columns, "context", "answer"), "svamp.jsonl"),
+    PublicSet("everyday science", _open_book, "openbook_qa.jsonl"),
     *map(_relation, RELATIONS),
 )

@@ -11,7 +11,7 @@ from halluscope.data.record import Example
 from halluscope.data.sentences import split_sentences
 from halluscope.data.thinking import answer_alone
 from halluscope.evaluation.uncertainty import semantic_clusters
-from halluscope.features.names import columns_of, is_per_token, tap_of
+from halluscope.features.names import columns_of, tap_of, unit_of
 from halluscope.models.entailment import Classifier, Pair, Relation
 from halluscope.pipeline import checks, stored
 from halluscope.pipeline.cache import Json
@@ -61,9 +61,9 @@ class Answers:
             (name,) = checks.resolve([feature], self._run.llm, self._rows)
             store = stored.store(self._run, self._rows, [name])
             wanted = columns_of(name), np.arange(len(self._rows))
-            if not is_per_token(name):
+            if unit_of(name) == "row":
                 return np.hstack(list(store.read(*wanted).values())), {}
-            return list(map(np.hstack, zip(*store.read_tokens(*wanted).values(), strict=True))), {}
+            return list(map(np.hstack, zip(*store.read_ragged(*wanted).values(), strict=True))), {}
 
         return self._shared(feature, read)
 

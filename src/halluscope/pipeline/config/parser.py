@@ -59,6 +59,7 @@ PATH_SETTINGS = (
     "examples.images",
     "examples.requests",
     "examples.public",
+    "examples.documents",
     "features.file",
     "features.verifier",
     "labels.corrections",

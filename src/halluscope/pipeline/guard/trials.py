@@ -95,8 +95,13 @@ class Trials:
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
-        """The probe's feature for every row, which the gates of actions read."""
-        return self._table.store.read(columns_of(self.probe.feature), np.arange(len(self.risks)))
+        """The probe's feature for every row or its riskiest sentence, which actions' gates read."""
+        names, bank = columns_of(self.probe.feature), self.probe.select().bank
+        parts = [
+            bank.riskiest(batch["columns"])
+            for batch in self._table.loader(np.arange(len(self.risks)))
+        ]
+        return {name: torch.cat([part[name] for part in parts]).numpy() for name in names}
 
     @cached_property
     def inputs(self) -> Tensor:

@@ -71,7 +71,7 @@ class HeldOut:
                 return None
             bank = probe.select().bank
             for row in table.rows("test"):
-                read = table.store.read_tokens(stored_columns(bank.features), row[None])
+                read = table.store.read_ragged(stored_columns(bank.features), row[None])
                 columns = {name: values for name, (values,) in read.items()}
                 marked.append(marks_of(bank, self.dataset.rows[row], columns, probe.threshold))
         return marked

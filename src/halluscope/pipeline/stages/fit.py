@@ -95,7 +95,8 @@ def train(
 def train_extra(context: Context, table: FeatureTable, seed: int) -> Probe:
     """Train one of the probes that folds, seeds and studies need: alone, and without logs."""
     training, table = context.training, replace(table, dataset=None)
-    spans = table.tokens and [digest(labels.tolist()) for labels in table.tokens.labels]
+    finer = table.tokens.labels if table.tokens else table.sentences or ()
+    spans = [digest(labels.tolist()) for labels in finer]
     rows = table.store.keys, table.labels.tolist(), table.splits.tolist(), table.reserved
     folder = probe_folder(
         context, seed, table.features, table.prefixes, rows, *[spans] if spans else ()

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from halluscope.data.general import FIRST_SENTENCE, SAMPLED, SAMPLED_TEMPERATURE
+from halluscope.data.general import FIRST_SENTENCE, SAMPLED, SAMPLED_TEMPERATURE, TOKEN_LIMIT
 from halluscope.data.record import ANSWER_FIELDS, Example
 from halluscope.engine.forward import grouped
 from halluscope.engine.sampling import GenerationSettings
@@ -167,6 +167,9 @@ def _decoding(llm: LanguageModel, row: Example) -> GenerationSettings:
     settings = llm.provenance.generation
     if SAMPLED in row.tags:
         settings = replace(settings, temperature=SAMPLED_TEMPERATURE)
+    if TOKEN_LIMIT in row.tags and not llm.provenance.prompt.thinking:
+        limit = min(settings.max_new_tokens, int(row.tags[TOKEN_LIMIT]))
+        settings = replace(settings, max_new_tokens=limit)
     return replace(settings, until="sentence") if FIRST_SENTENCE in row.tags else settings
 
 

@@ -34,7 +34,7 @@ CHUNK_ROWS = 64
 MANY_CUT_OFF = 0.1
 # The sections of settings that each labeller reads.
 READS = {"similarity": {"similarity"}, "entailment": {"entailment"}, "judge": {"judge"}}
-READS["auto"] = {"entailment", "judge"}
+READS |= {"auto": {"entailment", "judge"}, "support": {"entailment"}}
 
 
 @quiet_call

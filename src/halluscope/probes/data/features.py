@@ -20,11 +20,12 @@ from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.features.names import (
     OFFSETS,
+    SENTENCE_OFFSETS,
     Poolings,
     columns_of,
-    is_per_token,
     resolved_in,
     stored_columns,
+    unit_of,
 )
 from halluscope.features.provenance import Provenance
 from halluscope.features.store import FeatureStore, MemoryStore, check_finite, open_store
@@ -162,9 +163,9 @@ class Features(Mapping[str, Any]):
             resolved = resolved_in(self.names, resolved, made.model.depth)
         if not self._has(resolved):
             raise KeyError(f"{name!r} is not among the features: {', '.join(self)}")
-        if not is_per_token(resolved):
+        if self.store.units.keys().isdisjoint(columns_of(resolved)):
             return np.hstack(list(self.store.read(columns_of(resolved), every_row).values()))
-        columns = self.store.read_tokens(columns_of(resolved), every_row)
+        columns = self.store.read_ragged(columns_of(resolved), every_row)
         return list(map(np.hstack, zip(*columns.values(), strict=True)))
 
     # A mapping's own comparison would ask whether whole arrays are true.
@@ -195,16 +196,23 @@ class Features(Mapping[str, Any]):
     def _use_store(self, store: FeatureStore) -> None:
         """Make each of the store's columns of whole answers a candidate."""
         self.store = store
-        self.names = tuple(name for name in store.widths if ":" not in name and name != OFFSETS)
+        self.names = tuple(
+            name
+            for name in store.widths
+            if ":" not in name and name not in (OFFSETS, SENTENCE_OFFSETS)
+        )
 
     def _add(self, columns: Mapping[str, np.ndarray]) -> None:
         ids, store = [row.id for row in self._rows.examples], self.store
-        if any(map(is_per_token, self.names)) or not columns:
-            raise HalluscopeError("Give at least one array, and none beside token_ features.")
+        if any(unit_of(name) != "row" for name in self.names) or not columns:
+            raise HalluscopeError(
+                "Give at least one array, and none beside token_ or sentence_ features."
+            )
         # In a model's features, POOLING@LAYERS would be read from the model when it runs.
         taken = r"[+:@]|^\s|\s$|^$" if store.provenance else r"[+:]|^\s|\s$|^$"
         for name, values in columns.items():
-            is_usable = isinstance(name, str) and not (re.search(taken, name) or is_per_token(name))
+            is_usable = isinstance(name, str) and not re.search(taken, name)
+            is_usable = is_usable and unit_of(name) == "row"
             if not is_usable or name in store.widths:
                 raise HalluscopeError(
                     f"An array cannot be called {name!r}. Give it a new name of letters and digits."

@@ -70,7 +70,8 @@ def label_of(row: Example) -> Label:
     if row.hallucinated is None:
         label = Label("abstained" if outcome == "abstained" else "unlabelled", reason)
     else:
-        label = Label("hallucinated" if row.hallucinated else "correct", reason)
+        claims = to_plain(row.other.get("label_claims"))
+        label = Label("hallucinated" if row.hallucinated else "correct", reason, claims=claims)
     if outcome != label.outcome and "label_reason" in row.other:
         raise HalluscopeError(
             f"Row {row.id!r} has the outcome {outcome!r}, and `hallucinated` is "
@@ -90,9 +91,9 @@ def _line(row: Example) -> dict[str, Any]:
 
 
 def with_label(row: Example, label: Label) -> Example:
-    added = dict(zip(LABEL_COLUMNS, (label.outcome, label.reason, label.score), strict=True))
-    if label.score is None:
-        del added["label_score"]
+    values = label.outcome, label.reason, label.score, label.claims
+    added = dict(zip(LABEL_COLUMNS, values, strict=True))
+    added = {n: v for n, v in added.items() if v is not None or n == "label_reason"}
     verdict = {"correct": False, "hallucinated": True}.get(label.outcome)
     return replace(row, hallucinated=verdict, other={**row.other, **added})
 

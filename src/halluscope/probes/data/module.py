@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, DistributedSampler, Sampler
 from halluscope.calls import flag
 from halluscope.engine.taps import WHOLE
 from halluscope.errors import HalluscopeError
-from halluscope.features.names import stored_columns
+from halluscope.features.names import SENTENCE_OFFSETS, stored_columns
 from halluscope.models.quiet import quiet_call
 from halluscope.probes.data.features import Features, as_features
 from halluscope.probes.data.table import POOLED_ROWS, FeatureTable, Samples
@@ -94,9 +94,11 @@ class FeatureDataModule(LightningDataModule):
 
     def _held_samples(self, rows: np.ndarray, percents: Sequence[int]) -> Samples:
         table, trainer = self.table, self.trainer
-        # Only training reads a row often enough to be worth holding it, and tokens are too many.
-        if trainer and trainer.state.fn == "fit" and not (self._held or table.tokens):
-            columns, size = stored_columns(table.features, table.prefixes), len(table.labels)
+        # Only training reads a row often enough to be worth holding it. Ragged rows are streamed.
+        is_ragged = table.tokens or table.sentences
+        if trainer and trainer.state.fn == "fit" and not (self._held or is_ragged):
+            wanted, size = stored_columns(table.features, table.prefixes), len(table.labels)
+            columns = [name for name in wanted if name != SENTENCE_OFFSETS]
             megabytes = size * sum(table.store.widths[column] for column in columns) * 4 / 2**20
             for name in columns if megabytes <= self.memory_mb else ():
                 values = table.store.read([name], np.arange(size))[name]

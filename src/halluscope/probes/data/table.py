@@ -15,11 +15,19 @@ from halluscope.data.general import HARMLESS
 from halluscope.data.record import SPLITS, Example, Split
 from halluscope.engine.taps import WHOLE
 from halluscope.errors import HalluscopeError
-from halluscope.features.names import Poolings, at_percent, columns_of, is_per_token, stored_columns
+from halluscope.features.names import (
+    SENTENCE_OFFSETS,
+    Poolings,
+    at_percent,
+    columns_of,
+    is_per_token,
+    stored_columns,
+)
 from halluscope.features.provenance import Provenance
 from halluscope.features.store import BLOCK_ROWS, FeatureStore
 from halluscope.features.tokens import TokenTable
 from halluscope.labels.labeller import OUTCOMES, Label
+from halluscope.probes.data.sentences import sentence_batch, sentence_labels
 
 NO_LABEL = -1
 TARGETS = {"correct": 0, "hallucinated": 1}
@@ -113,6 +121,8 @@ class FeatureTable:
     """The calibration split is kept for a promise, which needs rows that shaped no risk."""
     tokens: TokenTable | None = None
     """With per-token features."""
+    sentences: Sequence[np.ndarray] | None = None
+    """With per-sentence features, each row's `sentence_labels`."""
     harmless: np.ndarray | None = None
     """The rows whose answers claim no fact."""
     dataset: Dataset | None = None
@@ -130,6 +140,8 @@ class FeatureTable:
     ) -> "FeatureTable":
         table = cls(store, features, prefixes, dataset.targets, dataset.splits, **options)
         table = replace(table, dataset=dataset)
+        if SENTENCE_OFFSETS in store.units.keys() & stored_columns(features):
+            table = replace(table, sentences=sentence_labels(store, dataset.rows, dataset.labels))
         if not any(map(is_per_token, features)):
             return replace(table, harmless=np.array([r.category == HARMLESS for r in dataset.rows]))
         # A token's risk is known as soon as it is written, so there are no prefixes to train on.
@@ -196,13 +208,22 @@ class Samples(torch.utils.data.Dataset):
         ranks = self.ranks if len(samples) >= 2 * self.ranks else 1
         ours = samples[self.rank % ranks :: ranks]
         rows, percents = self.rows[ours], self.percents[ours]
-        columns = stored_columns(self.table.features)
+        columns = [name for name in stored_columns(self.table.features) if name != SENTENCE_OFFSETS]
         groups = {
             percent: rows[percents == percent] for percent in dict.fromkeys(percents.tolist())
         }
         rows = np.concatenate(list(groups.values()))
         if tokens := self.table.tokens:
             values = tokens.batch(self.table.store, columns, rows)
+        elif sentences := self.table.sentences:
+            ragged: dict[str, list[np.ndarray]] = {column: [] for column in columns}
+            for percent, chosen in groups.items():
+                read = self.table.store.read_ragged(
+                    [at_percent(c, percent) for c in columns], chosen
+                )
+                for column, arrays in zip(columns, read.values(), strict=True):
+                    ragged[column] += arrays
+            values = sentence_batch(ragged, [sentences[row] for row in rows])
         else:
             parts = [self._read(columns, chosen, percent) for percent, chosen in groups.items()]
             values = {

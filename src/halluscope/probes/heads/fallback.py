@@ -20,6 +20,7 @@ CONFIDENCE_GAIN, FREE_GAIN = 8, 50
 # In deviations of the training rows, nearly all of which lie within this: see `distances`.
 REACH = 1.5
 ADAPTING_PENALTY = 1000
+CONFIDENCES = ("answer_confidence", "sentence_confidence")
 # Harmless rows are few and easily told apart, so the penalty may hold their weights back less.
 CLAIMS_WEIGHT, HARMLESS_WEIGHT = 5, 5
 
@@ -36,7 +37,7 @@ class FallbackLogits(NamedTuple):
 
 
 class FallbackHead(Head):
-    """Its inputs end with `answer_confidence`."""
+    """Its inputs end with `answer_confidence` or `sentence_confidence`."""
 
     gain: Tensor
     reach: Tensor
@@ -54,10 +55,10 @@ class FallbackHead(Head):
 
     @classmethod
     def check(cls, features: Sequence[str], shape: Shape) -> None:
-        if shape.widths or any(columns_of(name)[-1] != "answer_confidence" for name in features):
+        if shape.widths or any(columns_of(name)[-1] not in CONFIDENCES for name in features):
             raise HalluscopeError(
                 "The fallback head takes no model.widths, and each of features.candidates must "
-                "end with +answer_confidence. Change those, or add "
+                "end with +answer_confidence or +sentence_confidence. Change those, or add "
                 f"{flag('model.head', 'linear')}.",
                 setting="model.head",
             )
@@ -101,7 +102,7 @@ def adapt(bank: Any, batches: Iterable[FeatureBatch]) -> None:
     no epoch to choose and no scaling to fit on a handful of validation rows. The slope stays too,
     because a steeper one would evade the penalty.
     """
-    rows = joined_batches(batches)
+    rows = joined_batches(map(bank.samples, batches))
     columns, targets = rows["columns"], rows["labels"].float()
     bank.head.reach.clamp_(min=bank.distances(columns).quantile(0.99).item())
     starts = [(weights, weights.detach().clone()) for weights in bank.parameters()]

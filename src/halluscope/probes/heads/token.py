@@ -15,6 +15,7 @@ from torch.nn.functional import dropout, pad
 from halluscope.evaluation.by_category import f1_threshold
 from halluscope.evaluation.calibration import fit_platt
 from halluscope.features.tokens import ANSWER_LENGTHS, SENTENCE_LENGTHS, TOKEN_LABELS
+from halluscope.probes.data.sentences import NO_CLAIM
 from halluscope.probes.data.table import NO_LABEL, FeatureBatch
 from halluscope.probes.heads.base import (
     Head,
@@ -28,8 +29,6 @@ from halluscope.probes.heads.base import (
 # Stored probes depend on all these numbers but the start.
 # A token is seen with this many on each side.
 NEIGHBOURS = 4
-# The logit of an answer or a sentence without tokens, which claims nothing.
-NO_CLAIM = -20.0
 # Few tokens are hallucinated.
 START_LOGIT = -2.5
 # The mean of fewer tokens than this is mostly noise.

@@ -90,10 +90,10 @@ class Choice:
         self._unsent += [event for event in self._answer.update(output) if isinstance(event, Token)]
 
     def _risk(self) -> Json:
-        last = self._last
-        if not last or last.risk is None or (self._monitor.scorer.reads_answer and not last.tokens):
+        last, risk = self._last, self._answer.risk
+        if not last or risk is None or (self._monitor.scorer.reads_answer and not last.tokens):
             return {}
-        return {"risk": last.risk, "flagged": last.risk > self._monitor.threshold}
+        return {"risk": risk, "flagged": risk > self._monitor.threshold}
 
     def _reply(self, choice: Json, part: str) -> Reply | None:
         """Return the reply once vLLM has ended the answer.

@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from vllm.exceptions import VLLMValidationError
 
+from halluscope.engine.backends.vllm.messages import Receiver
 from halluscope.engine.backends.vllm.relay import Relay
 from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
@@ -88,7 +89,7 @@ class Risks:
         asked.extra_args = (asked.extra_args or {}) | self._relay.extra_args(choice.request, ends)
         # An answer's last token goes through the model only if one more is asked for.
         asked.max_tokens += self._monitor.scorer.reads_answer
-        self._relay.listeners[choice.request.id] = choice.request, choice.receive
+        self._relay.listeners[choice.request.id] = Receiver(choice.request), choice.receive
 
 
 class Exchange:

@@ -59,7 +59,8 @@ class GenerateCall:
         self._tokens = prompts[:, -1]
         self._refused: list[int] = []
         # The buffer: each step's [rows, 1, width] at each layer, and what was chosen before it.
-        layers = {k for tap in requests[0].taps if tap.reads_answer for k in tap.layers}
+        taps = (*requests[0].taps, *requests[0].token_taps)
+        layers = {k for tap in taps if tap.reads_answer for k in tap.layers}
         self._hidden: dict[int, list[Tensor]] = {layer: [] for layer in layers}
         self._choices: list[Tensor] = []  # [token, whether it ends the row, any confidence; rows]
 
@@ -157,6 +158,9 @@ class GenerateCall:
                 forward.read(layer, checked(self._model, torch.cat(steps, 1), at))
                 steps.clear()
             forward.finish()
+            readout = Readout(self._pooler)
+            readout.add_recording(forward.recording)
+            readout.fetch()
 
     def _feed_last_tokens(self) -> None:
         """Run the model on each row's last token.

@@ -86,10 +86,11 @@ class VllmBackend:
                 f"The vLLM back end reads no images. Use {flag('backend', 'transformers')}.",
                 setting="backend",
             )
-        if request.token_taps:
+        if any(tap.reads_attention for tap in request.token_taps):
             raise HalluscopeError(NO_TOKENS_ON_VLLM)
         steered = steering.vector.vectors if steering and steering.vector else ()
-        needed = {*steered, *(layer for tap in request.taps for layer in tap.layers)}
+        taps = (*request.taps, *request.token_taps)
+        needed = {*steered, *(layer for tap in taps for layer in tap.layers)}
         if missing := needed - self._layers:
             raise HalluscopeError(f"vLLM was started without a hook at layer {min(missing)}.")
         length = len(row.tokens) + (request.sampling.max_new_tokens if request.sampling else 0)

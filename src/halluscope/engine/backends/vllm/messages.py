@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from halluscope.engine.request import Output, Request, Segments
+from halluscope.engine.taps import Tap
 from halluscope.models.frozen import FrozenModel
 
 # Our entry in vLLM's `additional_config`, `extra_args` and outputs.
@@ -65,24 +68,39 @@ def first_read(request: Request) -> int:
     return 0 if reads_all else len(request.row.prompt) - 1
 
 
-def pack_output(output: Output) -> bytes:
-    """Pack an output for the engine.
+def pack_output(output: Output, sent: int) -> bytes:
+    """Pack an output for the engine, without the recorded states of its first `sent` tokens.
 
     Every token of every request pays for this, so it holds plain values and no classes.
     """
     vectors = [vector.numpy().tobytes() for vector in output.features.values()]
-    plain = vars(output) | {"segments": vars(output.segments), "features": vectors}
-    return pickle.dumps(plain)
+    recorded = [(s.shape[1], s[sent:].numpy().tobytes()) for s in output.token_features.values()]
+    changes = {"segments": vars(output.segments), "features": vectors, "token_features": recorded}
+    return pickle.dumps(vars(output) | changes)
 
 
-def unpack_output(packed: bytes, request: Request) -> Output:
-    """Unpack an output.
+class Receiver:
+    """Unpacks one request's outputs in their order, and keeps the states that each adds."""
 
-    An output has no features, or those of its request's taps in their order.
-    """
-    plain = pickle.loads(packed)
-    vectors = (
-        torch.frombuffer(bytearray(feature), dtype=torch.float32) for feature in plain["features"]
-    )
-    features = dict(zip(dict.fromkeys(request.taps), vectors, strict=False))
-    return Output(**plain | {"segments": Segments(**plain["segments"]), "features": features})
+    def __init__(self, request: Request):
+        self._request, self._known = request, 0
+        self._states: dict[Tap, Tensor] = {}  # [the most tokens, width]
+
+    def unpack(self, packed: bytes) -> Output:
+        """An output has no features, or those of its request's taps in their order."""
+        plain, request = pickle.loads(packed), self._request
+        vectors = map(_tensor, plain["features"])
+        features = dict(zip(dict.fromkeys(request.taps), vectors, strict=False))
+        known, self._known = self._known, len(plain["tokens"])
+        for tap, (width, added) in zip(request.token_taps, plain["token_features"], strict=False):
+            if tap not in self._states:
+                most = request.sampling.max_new_tokens if request.sampling else self._known
+                self._states[tap] = torch.empty(most, width)
+            self._states[tap][known : self._known] = _tensor(added).view(-1, width)
+        recorded = {tap: states[: self._known] for tap, states in self._states.items()}
+        changes = {"features": features, "token_features": recorded}
+        return Output(**plain | changes | {"segments": Segments(**plain["segments"])})
+
+
+def _tensor(values: bytes) -> Tensor:
+    return torch.from_numpy(np.frombuffer(values, np.float32).copy())

@@ -33,6 +33,7 @@ class Reader:
         self._hooks, self._pooler, self._logits_of = hooks, Pooler(device), logits_of
         self._states: dict[str, RequestState] = {}
         self._errors: dict[str, Exception] = {}
+        self._sent: dict[str, int] = {}  # how many tokens the caller has the states of
         self._is_faithful: bool | None = None
         self._names: list[str] = []  # of the requests that have new tokens in this pass
         self._batch_rows = self._rows = self._at = np.empty(0, dtype=int)  # [tokens] each
@@ -53,6 +54,7 @@ class Reader:
     def release(self, names: Iterable[str]) -> None:
         for name in names:
             self._errors.pop(name, None)
+            self._sent.pop(name, None)
             if state := self._states.pop(name, None):
                 self._pooler.release(state.slot)
 
@@ -165,4 +167,5 @@ class Reader:
         if output is None or not output.is_finite:
             error = self._errors.get(name) or HalluscopeError(NOT_FINITE)
             output = Output(self._states[name].request.id, finish_reason="error", error=error)
-        return Report((output.id, pack_output(output)), output.finish_reason is not None)
+        sent, self._sent[name] = self._sent.get(name, 0), len(output.tokens)
+        return Report((output.id, pack_output(output, sent)), output.finish_reason is not None)

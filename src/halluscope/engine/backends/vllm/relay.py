@@ -14,8 +14,8 @@ from halluscope.engine.backends.vllm.messages import (
     KEY,
     PRIVATE_FROM,
     Order,
+    Receiver,
     first_read,
-    unpack_output,
 )
 from halluscope.engine.request import Output, Request
 from halluscope.errors import HalluscopeError
@@ -31,7 +31,7 @@ class Relay:
     """All its methods belong to the event loop of the `AsyncLLM`."""
 
     def __init__(self, engine: Any, model: FrozenModel):
-        self.listeners: dict[int, tuple[Request, Listener]] = {}
+        self.listeners: dict[int, tuple[Receiver, Listener]] = {}
         self._engine, self._end_tokens = engine, model.end_tokens
         self._model = model.without_weights()
         self._names: dict[int, str] = {}
@@ -44,8 +44,8 @@ class Relay:
                 if ours := (theirs.kv_transfer_params or {}).get(KEY):
                     theirs.kv_transfer_params, (request_id, packed) = None, ours
                     if request_id in self.listeners:
-                        request, listener = self.listeners[request_id]
-                        listener(unpack_output(packed, request), theirs)
+                        receiver, listener = self.listeners[request_id]
+                        listener(receiver.unpack(packed), theirs)
             return process(outputs, *args, **kwargs)
 
         engine.output_processor.process_outputs = process_outputs
@@ -102,7 +102,7 @@ class Relay:
             has_ended = output.finish_reason is not None
             listener(output, theirs)
 
-        self.listeners[request.id] = request, listen
+        self.listeners[request.id] = Receiver(request), listen
         try:
             prompt = {"type": "token", "prompt_token_ids": list(tokens)}
             async for _ in self._engine.generate(prompt, parameters, str(request.id)):
