@@ -178,11 +178,9 @@ def test_a_supplied_answer_s_sentences_get_the_risks_that_they_get_live(feature)
     assert score.spans is None
 
 
-def test_an_answer_of_very_many_sentences_has_a_risk_for_each(monkeypatch):
-    monkeypatch.setattr("halluscope.inference.scorer.MAX_SENTENCES", 3)
-    (score,) = shared().score([{"question": QUESTION, "response": "It is. Lima is. " * 4}])
-    assert len(score.sentences) == 8
-    assert len(set(risks(score.sentences))) == 3
+def test_an_answer_of_very_many_sentences_has_a_risk_for_each():
+    (score,) = shared().score([{"question": QUESTION, "response": "It is. " * 70}])
+    assert len(set(risks(score.sentences))) == 70
 
 
 def test_stop_ends_the_answer_at_the_first_piece_over_the_threshold():

@@ -2,17 +2,14 @@ import random
 from itertools import pairwise
 
 import pytest
-import torch
 from tokenizers import Tokenizer, decoders, models, normalizers
 
 from halluscope.data.sentences import split_sentences
-from halluscope.engine.taps import Tap
 from halluscope.inference.events import Sentence, Token
 from halluscope.inference.transcript import MAX_SENTENCE_CHARACTERS, Transcript
 from halluscope.models.pieces import MAX_HELD_TOKENS
 from tests.tiny import tiny_tokenizer
 
-MEAN = Tap("answer_mean", (1,))
 WORDS = ["भारत", "क्षत्रिय", "है।", "ગુજરાત", "😀", "é", "Paris", "is", "city.", "\n", " ", "1"]
 ENGLISH = [
     "Dr. Rao left the U.S. in 1990.",
@@ -51,11 +48,11 @@ def byte_fallback_tokenizer():
 
 
 def transcribe(tokens, decode="".join, language="en"):
-    """Token k's state is k, so a sentence's risk is the mean of its tokens' places."""
-    transcript = Transcript(0, decode, lambda columns: columns[MEAN].item(), language)
+    """A sentence's risk is the mean of its tokens' places."""
+    transcript = Transcript(0, decode, lambda start, end: (start + end - 1) / 2, language)
     events = []
     for place, token in enumerate(tokens):
-        events += transcript.add(token, place, {MEAN: torch.tensor([[place / 2]])})
+        events += transcript.add(token, place)
     return events + transcript.close()
 
 
@@ -126,10 +123,10 @@ def test_a_sentence_comes_once_the_next_word_is_whole():
     ]
 
 
-def test_a_sentence_has_the_risk_of_the_tokens_that_spell_it():
+def test_a_sentence_has_the_risk_of_the_tokens_that_start_in_it_or_in_the_space_before():
     events = transcribe(["A", " cat", ".\n", "\n", "It", " ran", "! No! Go", " on", "\n"])
     risks = {event.text: event.risk for event in events if isinstance(event, Sentence)}
-    assert risks == {"A cat.": 1, "It ran!": 5, "No!": 6, "Go on": 6.5}
+    assert risks == {"A cat.": 1, "It ran!": 4.5, "No!": 6.5, "Go on": 7}
 
 
 @pytest.mark.parametrize("start", ["", '"An open quote. '])

@@ -52,7 +52,7 @@ class Pair:
         self.prompt_tap = Tap("prompt_last", (self.high,))
         self.prompt_head = self.random_head(self.prompt_tap)
         if name == SMOLLM2:
-            self.head = PooledScorer(Probe.load(QUICKSTART), self.model)
+            self.head = PooledScorer(Probe.load(QUICKSTART), self.model, 0.5)
             self.taps = self.head.taps
         else:
             self.taps = (Tap("answer_mean", (self.high,)), Tap("answer_last", (self.low, FINAL)))
@@ -127,6 +127,8 @@ def assert_close(found, expected):
     assert found.features.keys() == expected.features.keys()
     for tap, vector in expected.features.items():
         assert (found.features[tap] - vector).norm() <= 1e-3 * vector.norm(), tap
+    for tap, states in expected.token_features.items():
+        assert (found.token_features[tap] - states).norm() <= 1e-3 * states.norm(), tap
 
 
 def _seeded():

@@ -71,7 +71,11 @@ def test_a_mixed_batch_agrees(pair):
 
 def test_every_pooling_agrees_for_generated_and_for_given_answers(pair):
     layers = (pair.low,) if pair.is_pipeline else (0, 1, pair.low)
-    names = [name for name in POOLINGS if not name.startswith(("image_", "vision_", "token_"))]
+    names = [
+        name
+        for name in POOLINGS
+        if not name.startswith(("image_", "vision_", "token_", "sentence_"))
+    ]
     taps = [Tap(name, () if name in LAYERLESS else layers) for name in names]
     taps += [Tap("answer_mean", (FINAL,), percent=50), Tap("answer_last", (pair.model.depth,))]
     given = [pair.row(QUESTIONS[2], answer) for answer in ("Paris is the capital. " * 4, "")]
@@ -79,11 +83,11 @@ def test_every_pooling_agrees_for_generated_and_for_given_answers(pair):
     pair.agree([asked, *(Request(row, None, tuple(taps)) for row in given)])
 
 
-def test_each_sentence_of_a_given_answer_is_pooled_alone(pair):
-    row = pair.row(QUESTIONS[1], "Lima is in Peru. It is a city.")
-    taps = [replace(tap, sentence=place) for tap in pair.surprise for place in (0, 1)]
-    request = Request(row, None, tuple(taps), sentences=((0, 3), (3, len(row.answer))))
-    pair.agree([request, pair.asking(pair.row(QUESTIONS[0]), tokens=2)])
+def test_each_token_s_state_agrees_for_generated_and_for_given_answers(pair):
+    recorded = (Tap("token_state", (pair.high,)),)
+    given = pair.long_row("Chunks.", CHUNK - 4, "Lima is in Peru. It is a city. " * 2)
+    asked = pair.asking(pair.row(QUESTIONS[0]), taps=(), head=None, token_taps=recorded)
+    pair.agree([Request(given, None, token_taps=recorded), asked])
 
 
 def test_a_prompt_and_an_answer_that_are_read_in_chunks_agree(pair):

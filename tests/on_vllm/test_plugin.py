@@ -11,6 +11,7 @@ import torch
 import halluscope
 from halluscope.engine.steering import SteeringVector
 from halluscope.guard.policy import WITHHELD, Policy
+from halluscope.probes.bank import HeadBank
 from tests.on_vllm.pairs import QUICKSTART, SMOLLM2
 from tests.on_vllm.servers import vllm_serve
 from tests.serve.processes import CROWD, user
@@ -46,7 +47,7 @@ def joined(chunks):
 class TestAProbeOnTheAnswer:
     QUESTION = "In which country is the city of Lima?"
 
-    @pytest.fixture(scope="class", params=["tiny", "smollm2"])
+    @pytest.fixture(scope="class", params=["tiny", "by sentence", "smollm2"])
     def both(self, request, wide_folder, wide_run):
         """The server, our detector, and a question in the wording that the probe was trained on."""
         model, checkpoint = SMOLLM2, QUICKSTART
@@ -54,6 +55,12 @@ class TestAProbeOnTheAnswer:
             model, checkpoint = wide_folder, wide_run.parent / "answer.ckpt"
             probe = halluscope.Probe.load(wide_run / "candidates.ckpt")
             probe.select("answer_mean@2").save(checkpoint)
+        if request.param == "by sentence":
+            model, checkpoint = wide_folder, wide_run.parent / "sentences.ckpt"
+            probe = halluscope.Probe.load(wide_run / "candidates.ckpt").select("answer_mean@2")
+            weight = probe.bank.head.output.weight.detach()[0, :, 0]
+            probe.bank = HeadBank.linear("sentence_surprise@2", weight, 0)
+            probe.save(checkpoint)
         detector = halluscope.load(checkpoint)
         template = detector.probe.origin.provenance.prompt.template or "{question}"
         with vllm_serve(model, checkpoint) as server:

@@ -53,19 +53,21 @@ def calibrate(options: Any) -> None:
     }
     if probe.policy and not (probe.policy.tried or is_feedback(options.data)):
         settings["steering"] = _steering(probe.policy)
+    features = None
+    if is_feedback(options.data):
+        store = FeedbackStore(Path(options.data), provenance_of(probe), probe.feature)
+        rows, features = store.export()
+        options.data, settings["features.file"] = str(rows), features and str(features)
     if made := probe.origin.provenance:
         revision = None if options.model else made.revision
         # Feedback brings its features, so that no model is loaded.
-        name = made.model.name if options.model or is_feedback(options.data) else made.model_source
+        name = made.model.name if options.model or features else made.model_source
         settings |= {
             "llm": {"name": name, "revision": revision, **precision_as_trained(made.model)},
             "prompt": asdict(made.prompt),
             "generation": asdict(made.generation),
             "features.verifier": made.verifier and made.verifier_source,
         }
-    if is_feedback(options.data):
-        store = FeedbackStore(Path(options.data), provenance_of(probe), probe.feature)
-        options.data, settings["features.file"] = map(str, store.export())
     short = {name: getattr(options, name) for name in ("data", "model", "limit", "out")}
     recipe, *typed = recipe_arguments("qa", short, options.overrides)
     config = Config([recipe, settings, *typed])

@@ -79,11 +79,12 @@ class Detector:
         encoder = PromptEncoder(model, self._provenance.prompt)
         self._batch_tokens, self._helpers = batch_tokens, helpers or Helpers()
         self._has_bound = (probe.origin.promise or {}).get("threshold") is not None
+        unit = unit_of(probe.feature)
         usual = policy_to_serve(probe, self.threshold, Helpers())
         self._monitor = Monitor(
             encoder,
-            SCORERS[unit_of(probe.feature)](probe, model, self.threshold),
-            Scope(probe.origin, self._provenance.generation, encoder),
+            SCORERS[unit](probe, model, self.threshold),
+            Scope(probe.origin, self._provenance.generation, encoder, unit == "sentence"),
             self.threshold,
             policy := policy or usual,
             # A risk bound counts on every refusal.

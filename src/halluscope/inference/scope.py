@@ -28,6 +28,8 @@ class Scope:
     origin: Origin
     trained: GenerationSettings
     encoder: PromptEncoder
+    reads_sentences: bool = False
+    """Whether the probe judges each sentence by itself, so that no answer is too long for it."""
 
     def of_prompt(self, row: Example) -> Iterator[RiskWarning]:
         """Yield the warnings that are known before the model runs."""
@@ -88,7 +90,7 @@ class Scope:
         longest = max(self.trained.max_new_tokens, covered.answer_tokens)
         is_one_line = until in ("line", "sentence") and not covered.several_lines
         is_one_sentence = until == "sentence" and not covered.several_sentences
-        if (
+        if not self.reads_sentences and (
             tokens > longest
             or (is_one_line and has_lines(text))
             or (is_one_sentence and has_sentences(text, language))

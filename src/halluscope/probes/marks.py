@@ -1,4 +1,4 @@
-"""From a token-level probe's risks to the sentences and spans of an answer."""
+"""From a probe's risks to the sentences and spans of an answer."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,10 +10,11 @@ import torch
 
 from halluscope.data.record import Example
 from halluscope.evaluation.spans import Marks, ScoredSpan
-from halluscope.features.names import OFFSETS
+from halluscope.features.names import OFFSETS, SENTENCE_OFFSETS, stored_columns
 from halluscope.features.overlap import vocabulary_of
 from halluscope.features.tokens import Sentences, packed
 from halluscope.probes.bank import HeadBank
+from halluscope.probes.data.table import FeatureTable
 from halluscope.probes.heads.sentence import SentenceHead
 from halluscope.support.verifier import explain
 
@@ -60,6 +61,15 @@ def marks_of(
             spans += [replace(sentence, start=run.start, end=run.end, passage=None) for run in runs]
         marked.append(sentence)
     return Marks(risk, tuple(marked), tuple(spans))
+
+
+@torch.inference_mode()
+def sentence_risks(bank: HeadBank, table: FeatureTable, row: int) -> np.ndarray:
+    """Return the risk of each sentence of a row in a table of per-sentence features."""
+    names = [name for name in stored_columns(bank.features) if name != SENTENCE_OFFSETS]
+    read = table.store.read_ragged(names, np.array([row]))
+    columns = {name: torch.from_numpy(values) for name, (values,) in read.items()}
+    return bank.risks(columns)[:, bank.chosen].numpy()
 
 
 def scored_sentences(

@@ -68,7 +68,7 @@ def purpose_of(probe: Probe, has_images: bool) -> Purpose:
         asked = Example(id="image", question="Is there a person in the image?")
         return Purpose(f"questions about an image{kinds}", [asked])
     if probe.hparams["head"] == "fallback" or scores.get("data") == BUILT_IN["mixture"]:
-        return Purpose(f"short answers to many questions{kinds}", [*QUESTIONS, CITIES[3]])
+        return Purpose(f"answers to many questions{kinds}", [*QUESTIONS, CITIES[3]])
     # It knows its groups by their digests, and some of the countries were its test's.
     if 2 * sum(map(origin.has_seen, CITIES)) >= len(CITIES):
         return Purpose("one kind of question: in which country a city is", CITIES)

@@ -23,8 +23,8 @@ def rows():
 
 def test_the_mixture_needs_no_data_and_varies_how_it_asks():
     kinds = Counter(row.category for row in rows())
-    assert len(kinds) == 19
-    assert min(kinds.values()) >= 40
+    assert len(kinds) == 24
+    assert min(kinds.values()) >= 36
     ways = [
         sum(SAMPLED in row.tags for row in rows()),
         sum(row.conversation[0].role == "system" for row in rows()),

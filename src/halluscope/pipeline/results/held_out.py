@@ -17,8 +17,9 @@ from halluscope.pipeline.context import Context
 from halluscope.pipeline.progress import progress
 from halluscope.pipeline.results.baselines import Baselines
 from halluscope.pipeline.stages.fit import train_extra
+from halluscope.probes.data.sentences import UNKNOWN
 from halluscope.probes.data.table import Dataset, FeatureTable
-from halluscope.probes.marks import marks_of
+from halluscope.probes.marks import marks_of, sentence_risks
 from halluscope.probes.probe import Probe
 
 BREAKDOWN_TAGS = ("source", "domain", "answer_type", "hallucination_type")
@@ -202,10 +203,21 @@ class HeldOut:
     def _sentence_figures(self) -> Evaluation | None:
         """Measure the risks of sentences.
 
-        A sentence is hallucinated if a labelled span touches it.
+        A sentence is hallucinated if a labelled span or a false claim touches it.
         """
         marked = zip(self.dataset.examples(self.rows), self.groups, self.marks or (), strict=False)
         sentences = [
+            (label, risk, self.dataset.groups[row])
+            for probe, table in self.fits
+            if table.sentences
+            for row in table.rows("test")
+            if (table.sentences[row] != UNKNOWN).any()
+            for label, risk in zip(
+                table.sentences[row], sentence_risks(probe.bank, table, row), strict=True
+            )
+            if label != UNKNOWN
+        ]
+        sentences += [
             (characters(row, row.spans)[sentence.start : sentence.end].any(), sentence.risk, group)
             for row, group, marks in marked
             if row.spans is not None
