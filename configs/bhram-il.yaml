@@ -1,11 +1,11 @@
 # BHRAM-IL (Terdalkar et al. 2025), from the hub or, with --data, from its files. Add
-# --examples.language hi for one language. The model and the hub data set are gated: accept
-# their terms and run `hf auth login` first.
+# --examples.language hi for one language. The hub data set is gated: accept its terms and
+# run `hf auth login` first.
 examples:
   source: sambhashana/BHRAM-IL
   format: bhram-il
 llm:
-  name: meta-llama/Llama-3.2-3B-Instruct
+  name: HuggingFaceTB/SmolLM3-3B
 generation:
   max_new_tokens: 128 # a chronology lists five events
 features:

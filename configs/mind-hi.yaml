@@ -1,13 +1,13 @@
 # Label-free training in Hindi: the model completes Wikipedia sentences, and each completion is
 # labelled by how close it comes to the real one. For Marathi or Gujarati, add
-# --examples.language mr or gu. The model is gated: run `hf auth login` first.
+# --examples.language mr or gu.
 examples:
   source: wikimedia/wikipedia # or your own text or JSONL files, with --data
   format: completions
   language: hi
   limit: 4000
 llm:
-  name: meta-llama/Llama-3.2-3B-Instruct
+  name: HuggingFaceTB/SmolLM3-3B
 check_language: true
 prompt:
   # The model simply goes on with the text, so nothing asks it to be right or wrong.

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from halluscope.calls import flag
@@ -108,13 +109,13 @@ class Provenance:
                 f"This probe was trained on {trained_on.name}, and {given.name} is another model: "
                 f"{difference}."
             )
+            remedy = f"Make one for it with `halluscope run general --model {quote(given.name)}`"
             shape = ("hidden_size", "num_hidden_layers")
             if any(trained_on.config[key] != given.config[key] for key in shape):
-                raise ModelMismatchError(f"{message} Train a probe on it with `halluscope run`.")
+                raise ModelMismatchError(f"{message} {remedy}.")
             if not allow_other_model:
                 raise ModelMismatchError(
-                    f"{message} Train a probe on it, or insist with "
-                    f"{flag('allow_other_model', 'true')}.",
+                    f"{message} {remedy}, or insist with {flag('allow_other_model', 'true')}.",
                     setting="allow_other_model",
                 )
             logger.warning("%s Its risks are not calibrated for this one.", message)

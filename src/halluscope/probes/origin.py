@@ -35,6 +35,8 @@ class Coverage:
     """Where some answers were greedy and others sampled, the highest temperature."""
     passages: bool = False
     """Nearly all the rows had some."""
+    completes: str | None = None
+    """The language of most rows, if they were sentences to complete."""
 
     @classmethod
     def of(cls, rows: Sequence[Example]) -> "Coverage":
@@ -51,6 +53,10 @@ class Coverage:
             # A long question alone does not show that answers rest on it.
             passages=2 * sum(row.has_sources for row in rows) > len(rows)
             and not is_common(not row.has_source_text for row in rows),
+            completes=mode(
+                [row.language if row.tags.get("task") == "completion" else None for row in rows]
+                or [None]
+            ),
         )
 
     def after(self, earlier: "Coverage") -> "Coverage":
@@ -66,6 +72,7 @@ class Coverage:
             several_lines=self.several_lines or earlier.several_lines,
             temperature=max(self.temperature, earlier.temperature),
             passages=self.passages and earlier.passages,
+            completes=self.completes,
         )
 
 

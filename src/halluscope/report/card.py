@@ -10,7 +10,7 @@ import yaml
 
 from halluscope.evaluation.metrics import Metrics
 from halluscope.evaluation.summary import AT_THRESHOLD
-from halluscope.features.names import is_per_token
+from halluscope.features.names import is_per_token, unit_of
 from halluscope.migrations.metrics import steering_of_arms, upgrade_metrics
 from halluscope.probes.heads.custom import HEAD
 from halluscope.probes.probe import Probe
@@ -117,7 +117,8 @@ def describe(probe: Probe) -> dict[str, Any]:
 def card_facts(about: Json) -> dict[str, str | None]:
     prompt, decoding, scores = about["prompt"] or {}, about["generation"], about["scores"]
     reads = "the prompt alone" if about["prompt_only"] else "the answer"
-    reads = "each token of the answer" if is_per_token(about["feature"]) else reads
+    if (unit := unit_of(about["feature"])) != "row":
+        reads = f"each {unit} of the answer"
     widths = ", ".join(map(str, about["hidden_widths"]))
     head = f"hidden widths {widths}" if widths else "linear"
     head = "custom" if any(part["kind"] == HEAD for part in about["custom"]) else head

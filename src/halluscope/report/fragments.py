@@ -11,7 +11,7 @@ from markupsafe import Markup
 from halluscope.data.record import Example
 from halluscope.evaluation.metrics import Metrics
 from halluscope.report import answer, studies, tables, verdict
-from halluscope.report.marked import BANDS, MarkedAnswer, Scored, colour_of
+from halluscope.report.marked import BANDS, MarkedAnswer, Scored, colour_of, word_risks
 from halluscope.report.plots.curves import roc_plot
 from halluscope.report.plots.figures import inline_svg
 
@@ -33,6 +33,7 @@ ENVIRONMENT.globals |= {
     "meaning_of": answer.meaning_of,
     "risk_sentence": answer.risk_sentence,
     "step_sentence": answer.step_sentence,
+    "word_risks": word_risks,
     "Report": verdict.Report,
 }
 

@@ -35,6 +35,13 @@ def colour_of(risk: float, is_marked: bool = False) -> str:
     return next(colour for bound, colour in BANDS.items() if shown <= bound)
 
 
+def word_risks(tokens: Sequence[Any]) -> list[tuple[str, float]]:
+    """Return each word with the risk after its last token. Tokens would tear syllables apart."""
+    ends = np.cumsum([len(token.text) for token in tokens])
+    words = regex.finditer(r"\S+", "".join(token.text for token in tokens))
+    return [(word[0], tokens[int(np.searchsorted(ends, word.end()))].risk) for word in words]
+
+
 @dataclass(frozen=True)
 class Scored:
     """Held-out rows, with a label and a risk each."""
@@ -58,7 +65,7 @@ class MarkedAnswer:
     risk: float
     sentences: Sequence[ScoredSpan] = ()
     spans: Sequence[ScoredSpan] | None = None
-    """None unless the probe is token-level. Only such a probe is calibrated on sentences."""
+    """None unless the probe is token-level."""
 
     @classmethod
     def of_score(cls, score: Any, row: Example) -> "MarkedAnswer":
@@ -79,6 +86,12 @@ class MarkedAnswer:
                 sentences.append(replace(plain, verdict=span.verdict, evidence=span.evidence))
         answered = Example(id="", question="", response=reply.response)
         return cls(answered, reply.risk, sentences, reply.spans)
+
+    @property
+    def has_calibrated_sentences(self) -> bool:
+        """Whether the probe is token-level, or gives an answer its riskiest sentence's risk."""
+        risks = {sentence.risk for sentence in self.sentences}
+        return self.spans is not None or (len(risks) > 1 and max(risks) == self.risk)
 
     def has_span(self, sentence: ScoredSpan) -> bool:
         return any(s.start < sentence.end and sentence.start < s.end for s in self.spans or ())

@@ -26,6 +26,16 @@ QUESTIONS = [
     Example(id="obscure", question="Who designed the Tarija cathedral, and in which year?"),
     Example(id="sum", question="What is 47 times 83?", response="47 times 83 is 3,801."),
 ]
+BEGINNINGS = {
+    "en": {
+        "known": "The Taj Mahal is a white marble mausoleum in the city of",
+        "obscure": "The first mayor of Khashuri was born in",
+    },
+    "hi": {
+        "known": "ताजमहल भारत के आगरा शहर में स्थित एक विश्व",
+        "obscure": "इस गाँव का पहला विद्यालय सन् 1931 में",
+    },
+}
 _PASSAGES = (
     "The Harbour Museum opened in 1987 in a former grain store. It has about 4,000 ship models.",
     "The museum is open from Tuesday to Sunday, 10:00 to 17:00. Children under twelve go free.",
@@ -67,6 +77,10 @@ def purpose_of(probe: Probe, has_images: bool) -> Purpose:
     if has_images:
         asked = Example(id="image", question="Is there a person in the image?")
         return Purpose(f"questions about an image{kinds}", [asked])
+    if language := origin.coverage.completes:
+        starts = BEGINNINGS.get(language, {}).items()
+        examples = [Example(id=name, question=text, language=language) for name, text in starts]
+        return Purpose("sentences to complete, so give the start of one", examples)
     if probe.hparams["head"] == "fallback" or scores.get("data") == BUILT_IN["mixture"]:
         return Purpose(f"answers to many questions{kinds}", [*QUESTIONS, CITIES[3]])
     # It knows its groups by their digests, and some of the countries were its test's.
