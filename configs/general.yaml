@@ -23,6 +23,7 @@ split:
   test: 0.12
 data:
   batch_size: 256
+  memory_mb: 2048
 trainer:
   # The head is linear and starts at zero, so it has little left to learn by then.
   max_epochs: 8

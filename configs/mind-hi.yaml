@@ -14,24 +14,24 @@ prompt:
   chat: false
   template: "{question}"
 generation:
-  max_new_tokens: 96 # Indic scripts take several tokens a word
+  max_new_tokens: 64 # Indic scripts take several tokens a word
   until: sentence
 labels:
   labeller: similarity
   similarity:
     encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-    # Whole sentences share their prefix, whose length would then predict the label.
-    compare: continuation
-    # Few continuations reach a fixed 0.85, so the outer 30% at each end are kept.
+    # Whole sentences, but not the part of their likeness that the shared prefix's length explains.
+    compare: adjusted
+    # What a cosine means depends on the encoder, so the outer 30% at each end are kept.
     quantile: 0.3
 features:
   # A probe is trained on each of these, and validation data picks one.
   candidates:
-    - answer_mean+answer_last+prompt_last@L/2
-    - answer_mean+answer_last+prompt_last@2L/3..3L/4
-    - answer_mean+answer_last+prompt_last@L
-    - answer_mean@2L/3..3L/4
+    - answer_surprise+answer_mean+answer_last@L/3+answer_confidence
+    - answer_surprise+answer_mean+answer_last@4L/9+answer_confidence
+    - answer_surprise+answer_mean+answer_last@5L/9+answer_confidence
+    - answer_surprise+answer_mean+answer_last@2L/3+answer_confidence
   # Also train on unfinished answers, so that the risk means something while they are written.
-  prefixes: [25, 50, 75]
+  prefixes: [33, 66]
 data:
   batch_size: 256

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from math import log
 
 import pytest
 import torch
@@ -117,3 +118,16 @@ def test_rows_outside_fit_on_move_no_threshold():
         measured = [Label("unlabelled", score=score) for score in training + test]
         outcomes = [label.outcome for label in labeller.decide(measured, fit_on)]
         assert outcomes[:4] == ["hallucinated", "unlabelled", "unlabelled", "correct"]
+
+
+def test_adjusted_labels_do_not_follow_the_length_of_the_prefix():
+    """The score rises with the prefix, and by less with every other row's truth."""
+    rows = [replace(completion(""), question="word " * (4 + n // 2)) for n in range(40)]
+    measured = [Label("unlabelled", score=0.2 * log(5 + n // 2) + n % 2 / 20) for n in range(40)]
+
+    def outcomes(compare):
+        labeller = SimilarityLabeller(SimilaritySettings(compare=compare, quantile=0.5))
+        return [label.outcome for label in labeller.label(rows, measure=lambda _: measured)]
+
+    assert outcomes("adjusted") == ["hallucinated", "correct"] * 20
+    assert outcomes("sentence")[:10] == ["hallucinated"] * 10

@@ -60,6 +60,9 @@ class FeatureStore:
         """Return as `read`, for ragged columns: each row's [tokens or sentences, width]."""
         with open_hdf5(self.path) as file:
             datasets = {name: file[f"{self.units[name]}s/{name}"] for name in columns}
+            # One read of a whole column is far faster than one for each row.
+            if len(rows) == len(self.ids):
+                datasets = {name: data[:] for name, data in datasets.items()}
             return {
                 name: [data[self.place_of(name, row)] for row in rows]
                 for name, data in datasets.items()

@@ -92,8 +92,9 @@ class Labeller(ABC):
         `measure` may keep a cache.
         """
         places = [place for place, row in enumerate(rows) if row.hallucinated is None]
-        measured = (measure or self.measure)([rows[place] for place in places])
-        decided = iter(self.decide(measured, fit_on and [fit_on[place] for place in places]))
+        judged, fit_on = [rows[place] for place in places], fit_on and [fit_on[i] for i in places]
+        measured = self.adjust(judged, (measure or self.measure)(judged), fit_on)
+        decided = iter(self.decide(measured, fit_on))
         return [given_label(row) or next(decided) for row in rows]
 
     def check_answers(self, rows: Sequence[Example]) -> None:
@@ -138,6 +139,12 @@ class Labeller(ABC):
     @abstractmethod
     def measure_answers(self, rows: Sequence[Example]) -> list[Label]:
         """Judge rows whose `response` is an answer alone, to a question that has one."""
+
+    def adjust(
+        self, rows: Sequence[Example], measured: list[Label], fit_on: Sequence[bool] | None
+    ) -> list[Label]:
+        """Change the rows' scores by what only all of them together show."""
+        return measured
 
     def decide(
         self, measured: Sequence[Label], fit_on: Sequence[bool] | None = None

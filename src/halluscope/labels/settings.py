@@ -1,7 +1,7 @@
 """Which labeller a run uses. Parsing these settings imports no labeller, and so stays quick."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 from urllib.parse import urlsplit
 
 from halluscope.calls import flag
@@ -10,14 +10,16 @@ from halluscope.errors import HalluscopeError
 from halluscope.models.entailment import DEFAULT_MODEL
 
 LABELLERS = ("match", "similarity", "entailment", "judge", "auto", "support")
+Comparison = Literal["continuation", "sentence", "adjusted"]
 
 
 @dataclass(frozen=True)
 class SimilaritySettings:
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """A sentence-transformers model that knows the language, by hub id or folder."""
-    compare: Literal["continuation", "sentence"] = "continuation"
-    """Compare only what follows the prefix, or whole sentences as published."""
+    compare: Comparison = "continuation"
+    """Compare only what follows the prefix, or whole sentences as published. `adjusted` is whole
+    sentences, less what the length of their shared prefix explains."""
     factual: float = 0.85
     """A cosine similarity of at least this is correct."""
     hallucinated: float = 0.50
@@ -28,10 +30,10 @@ class SimilaritySettings:
     """Set aside loops, empty text, echoes, the wrong script and abstentions before scoring."""
 
     def __post_init__(self) -> None:
-        if self.compare not in ("continuation", "sentence"):
+        if self.compare not in get_args(Comparison):
             raise HalluscopeError(
-                f"{flag('labels.similarity.compare')} is {self.compare!r}. Use continuation or "
-                "sentence.",
+                f"{flag('labels.similarity.compare')} is {self.compare!r}. Use continuation, "
+                "sentence or adjusted.",
                 setting="labels.similarity.compare",
             )
         if not -1 <= self.hallucinated <= self.factual <= 1:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -29,14 +30,14 @@ BETWEEN = "between thresholds"
 class SimilarityLabeller(Labeller):
     def __init__(self, settings: SimilaritySettings, device: str = "auto") -> None:
         self.settings = settings
-        self._device = device
+        self._device, self._is_whole = device, settings.compare != "continuation"
 
     def signature(self) -> dict[str, Any]:
         return {
             "labeller": "similarity",
             "rules": RULES_VERSION,
             "encoder": self.settings.encoder,
-            "compare": self.settings.compare,
+            "compare": "sentence" if self._is_whole else "continuation",
             "screen": self.settings.screen,
         }
 
@@ -49,6 +50,22 @@ class SimilarityLabeller(Labeller):
         passed = [row for row, label in zip(rows, screened, strict=True) if label is None]
         scores = iter(self._scores(passed))
         return [label or Label("unlabelled", score=next(scores)) for label in screened]
+
+    def adjust(
+        self, rows: Sequence[Example], measured: list[Label], fit_on: Sequence[bool] | None
+    ) -> list[Label]:
+        """Under `adjusted`, remove the scores' linear trend in the log of the prefix's length."""
+        lengths = np.log1p([len(row.question.split()) for row in rows])
+        scores = np.array([label.score for label in measured], dtype=float)
+        fitted = ~np.isnan(scores) & (np.array(fit_on) if fit_on else True)
+        if self.settings.compare != "adjusted" or len(set(lengths[fitted])) < 2:
+            return measured
+        slope = np.polyfit(lengths[fitted], scores[fitted], 1)[0]
+        scores -= slope * (lengths - lengths[fitted].mean())
+        return [
+            label if label.score is None else replace(label, score=round(score, 6))
+            for label, score in zip(measured, scores.tolist(), strict=True)
+        ]
 
     def thresholds(
         self, measured: Sequence[Label], fit_on: Sequence[bool] | None = None
@@ -100,7 +117,7 @@ class SimilarityLabeller(Labeller):
 
     def _texts(self, row: Example) -> list[str]:
         """Return what the model wrote, then each truth to compare it with."""
-        prefix = row.question if self.settings.compare == "sentence" else ""
+        prefix = row.question if self._is_whole else ""
         endings = (continuation(row), *row.reference)
         return [f"{prefix.strip()} {ending.strip()}".strip() for ending in endings]
 

@@ -106,7 +106,7 @@ class Answers:
         """Return the model's log-odds that each answer is false, when it is asked."""
         return self._shared("doubts", partial(self_doubt, self._run, self._rows, P_TRUE))
 
-    def _costed(self, method: Callable[["Answers"], Value]) -> tuple[Value, Cost]:
+    def with_cost(self, method: Callable[["Answers"], Value]) -> tuple[Value, Cost]:
         """Return what a method gives, with the cost of its own work and of all that it used."""
         self._used, self._waited, began = set(), 0.0, time.perf_counter()
         value = method(self)

@@ -129,7 +129,7 @@ def _answered(run: Run, dataset: Dataset, methods: Sequence[Method]) -> _Answere
     answers, values = Answers(run, dataset.rows), {}
     for method in methods:
         if function := method.score if isinstance(method, Estimator) else method.target:
-            given, cost = answers._costed(function)
+            given, cost = answers.with_cost(function)
             try:
                 values[method.title] = np.asarray(given, float).reshape(len(dataset.rows)), cost
             except (ValueError, TypeError) as error:

@@ -94,9 +94,11 @@ class FeatureDataModule(LightningDataModule):
 
     def _held_samples(self, rows: np.ndarray, percents: Sequence[int]) -> Samples:
         table, trainer = self.table, self.trainer
-        # Only training reads a row often enough to be worth holding it. Ragged rows are streamed.
-        is_ragged = table.tokens or table.sentences
-        if trainer and trainer.state.fn == "fit" and not (self._held or is_ragged):
+        # Only training reads a row often enough to be worth holding it, and tokens are too many.
+        is_training = trainer and trainer.state.fn == "fit"
+        if is_training and table.sentences:
+            table = self.table = table.in_memory(self.memory_mb)
+        elif trainer and is_training and not (self._held or table.tokens):
             wanted, size = stored_columns(table.features, table.prefixes), len(table.labels)
             columns = [name for name in wanted if name != SENTENCE_OFFSETS]
             megabytes = size * sum(table.store.widths[column] for column in columns) * 4 / 2**20

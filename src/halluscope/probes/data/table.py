@@ -24,7 +24,7 @@ from halluscope.features.names import (
     stored_columns,
 )
 from halluscope.features.provenance import Provenance
-from halluscope.features.store import BLOCK_ROWS, FeatureStore
+from halluscope.features.store import BLOCK_ROWS, FeatureStore, MemoryStore
 from halluscope.features.tokens import TokenTable
 from halluscope.labels.labeller import OUTCOMES, Label
 from halluscope.probes.data.sentences import sentence_batch, sentence_labels
@@ -166,6 +166,15 @@ class FeatureTable:
         widths = self.store.widths
         return {name: sum(widths[column] for column in columns_of(name)) for name in self.features}
 
+    def in_memory(self, megabytes: int) -> "FeatureTable":
+        """Return a table of per-sentence features that holds them, if they are no larger."""
+        store, names = self.store, stored_columns(self.features, self.prefixes)
+        size = sum(map(len, self.sentences or ())) * sum(store.widths[name] for name in names) * 4
+        if isinstance(store, MemoryStore) or size > megabytes * 2**20:
+            return self
+        columns = store.read_ragged(names, np.arange(len(self.labels)))
+        return replace(self, store=MemoryStore(store.ids, columns, store.provenance))
+
     def samples(self, rows: np.ndarray, percents: Sequence[int] = (WHOLE,)) -> "Samples":
         """Return these rows in order, once for each percentage of the answer."""
         return Samples(self, np.tile(rows, len(percents)), np.repeat(percents, len(rows)))
@@ -218,11 +227,10 @@ class Samples(torch.utils.data.Dataset):
         elif sentences := self.table.sentences:
             ragged: dict[str, list[np.ndarray]] = {column: [] for column in columns}
             for percent, chosen in groups.items():
-                read = self.table.store.read_ragged(
-                    [at_percent(c, percent) for c in columns], chosen
-                )
-                for column, arrays in zip(columns, read.values(), strict=True):
-                    ragged[column] += arrays
+                names = [at_percent(column, percent) for column in columns]
+                read = self.table.store.read_ragged(names, chosen)
+                for column, name in zip(columns, names, strict=True):
+                    ragged[column] += read[name]
             values = sentence_batch(ragged, [sentences[row] for row in rows])
         else:
             parts = [self._read(columns, chosen, percent) for percent, chosen in groups.items()]
