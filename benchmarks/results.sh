@@ -14,6 +14,8 @@ SECTIONS=(methods quickstart layers labellers transfer wikipedia helm images bou
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
+STRICT=(--labels.similarity.compare continuation --features.prefixes '[25,50,75]'
+    --features.candidates "[$(printf 'answer_mean+answer_last+prompt_last@%s,' L/2 2L/3..3L/4 L)answer_mean@2L/3..3L/4]")
 cd "$(dirname "$0")/.."
 
 run() {
@@ -48,12 +50,12 @@ labellers() {
 
 transfer() {
     run questions qa --data "$DATA/nq-open/NQ-open.dev.jsonl" --limit 1500
-    run sentences mind-en --data "$DATA/wikipedia-en" "${SMALL[@]}" --limit 1000
+    run sentences mind-en --data "$DATA/wikipedia-en" "${SMALL[@]}" --limit 1000 "${STRICT[@]}"
     halluscope transfer "$RUNS"/{quickstart,questions,sentences} --out "$RUNS/transfer"
 }
 
 wikipedia() {
-    run wikipedia mind-en --data "$DATA/wikipedia-en" --folds 5
+    run wikipedia mind-en --data "$DATA/wikipedia-en" --folds 5 "${STRICT[@]}"
 }
 
 helm() {
