@@ -11,6 +11,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from against_peers import ask_peer
 from scipy.stats import spearmanr
 from workload import clocked, setting
@@ -43,15 +44,18 @@ def main(python, rows, out):
             p_true=P_TRUE.of_answer.format(question="{q}", response="{a}"),
         )
         print(setting(run.llm.model))
-    same = sum(a.strip() == b.strip() for a, b in zip(answers, theirs["answers"], strict=True))
-    print(f"{same} of {rows} answers are the same.")
+    pairs = [(a.strip(), b.strip()) for a, b in zip(answers, theirs["answers"], strict=True)]
+    same = [place for place, (a, b) in enumerate(pairs) if a == b]
+    print("These answers differ:", [(a, b) for a, b in pairs if a != b])
     print(f"halluscope {seconds:.0f} s, lm-polygraph {theirs['seconds']:.0f} s")
     print(f"lm-polygraph with the question before each text: {theirs['with_questions']:.0f} s")
     ours = [line["scores"] for line in read_jsonl(out / "scores.jsonl")]
     for title, scores in sorted(theirs["scores"].items()):
         own = [line[title.partition(",")[0]][0] for line in ours]
         # Equal entropies differ in their last bits, and should tie.
-        print(f"{spearmanr(own, [round(s, 9) for s in scores]).statistic:.3f}  {title}")
+        both = np.array([own, np.round(scores, 9)])
+        every, alike = (spearmanr(*part).statistic for part in (both, both[:, same]))
+        print(f"{every:.3f}, and {alike:.3f} on the same answers  {title}")
 
 
 if __name__ == "__main__":
