@@ -10,10 +10,11 @@
 set -euo pipefail
 
 SECTIONS=(methods quickstart layers labellers transfer wikipedia helm images bounds general
-    grounded guard cities truthfulqa arc actions)
+    general_3b hindi halp grounded guard cities truthfulqa arc actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
+LARGE=(--model HuggingFaceTB/SmolLM3-3B --llm.quantization int8)
 STRICT=(--labels.similarity.compare continuation --features.prefixes '[25,50,75]'
     --features.candidates "[$(printf 'answer_mean+answer_last+prompt_last@%s,' L/2 2L/3..3L/4 L)answer_mean@2L/3..3L/4]")
 cd "$(dirname "$0")/.."
@@ -72,8 +73,38 @@ bounds() {
 }
 
 general() {
-    run general general --examples.public "$DATA" --evaluation.leave_out_categories true
+    run general general --examples.public "$DATA" --examples.documents "$DATA/wikipedia-en" \
+        --evaluation.leave_out_categories true
+    python benchmarks/long_answers.py "$RUNS/general" --helm "$DATA" --fresh 50
     python benchmarks/adapting.py "$RUNS/general"
+}
+
+general_3b() {
+    halluscope run general "${LARGE[@]}" --examples.public "$DATA" --limit 2700 \
+        --examples.documents "$DATA/wikipedia-en" --evaluation.leave_out_categories true \
+        --out "$RUNS/general-3b"
+    python benchmarks/long_answers.py "$RUNS/general-3b" --fresh 25
+}
+
+hindi() {
+    local text=$RUNS/hindi-text
+    local rows=(--data "$text" --examples.completions.per_article null --folds 5)
+    mkdir -p "$text"
+    tar xf "$DATA/wikipedia-hi/articles.tar.xz" -C "$text"
+    cp -f "$DATA"/wikipedia-hi/*hi-en* "$text"
+    halluscope run mind-hi "${rows[@]}" --out "$RUNS/mind-hi"
+    halluscope run mind-hi-paper "${rows[@]}" "${LARGE[@]}" --llm.dtype auto \
+        --generation.max_new_tokens 64 --out "$RUNS/mind-hi-paper" \
+        --labels.similarity.encoder sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+}
+
+halp() {
+    local rows=(--data "$DATA" --examples.format halp-mix --examples.skip_bad_images true --folds 5
+        --model HuggingFaceTB/SmolVLM-500M-Instruct --generation.max_new_tokens 16
+        --prompt.template $'{question}\nGive a very brief answer.'
+        --prompt.processor '{do_image_splitting: false}')
+    run halp halp-smolvlm-paper "${rows[@]}"
+    run halp-ours vqa "${rows[@]}"
 }
 
 grounded() {

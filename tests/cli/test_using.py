@@ -93,6 +93,7 @@ def test_ask_prints_one_object_for_the_question_as_typed(command, question):
         assert reply.response[sentence.pop("start") : sentence.pop("end")] == sentence["text"]
     assert printed == {
         "threshold": 0.5,
+        "cut_off": reply.cut_off,
         "response": reply.response,
         "risk": reply.risk,
         "flagged": reply.flagged,

@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from jsonargparse import ArgumentParser
 
+from halluscope.data.general import DESCRIPTION
 from halluscope.data.record import Example
 from halluscope.errors import HalluscopeError
 from halluscope.labels.choice import make_labeller
@@ -47,5 +49,6 @@ def test_every_labeller_with_a_model_obeys_the_device(name, tmp_path):
     judge = JudgeSettings("any", cache=str(tmp_path))
     labeller = make_labeller(LabelSettings(name, judge=judge), device="abacus")
     row = Example(id="0", question="What do bats use?", reference=("sound",), response="Echoes.")
+    row = replace(row, tags={"task": DESCRIPTION}) if name == "support" else row
     with pytest.raises(HalluscopeError, match="'abacus' is not a device"):
         labeller.measure([row])

@@ -56,7 +56,7 @@ def test_a_missing_vllm_is_named_in_one_line(open_file, tiny_folder, tmp_path, p
 def test_token_features_are_refused_at_once(open_file, tiny_folder, tmp_path, pretend, capsys):
     pretend(True)
     more = "--backend=vllm", "--features.candidates=[token_state@2]"
-    assert "no token_" in refusal(
+    assert "no token-level" in refusal(
         capsys, arguments("run", open_file, tiny_folder, tmp_path / "run", *more)
     )
 

@@ -209,4 +209,4 @@ def test_pooled_and_per_token_features_are_not_mixed(tmp_path, tiny_folder, caps
         f"--out={tmp_path / 'r'}",
     ]
     message = refusal(capsys, [*command, "--features.candidates=[token_state@2+answer_mean@2]"])
-    assert "per-token and pooled" in message
+    assert "Keep one kind" in message

@@ -45,7 +45,7 @@ FAMILY_OF = {
 def articles(path, language):
     first, words, stop = WORDS[language]
     sample = random.Random(0).sample
-    texts = [f"{first} {' '.join(sample(words.split(), 10))}{stop}" for _ in range(60)]
+    texts = [f"{first} {' '.join(sample(words.split(), 10))}{stop}" for _ in range(90)]
     return write_lines(path, [{"title": str(n), "text": text} for n, text in enumerate(texts)])
 
 
@@ -87,7 +87,7 @@ def test_a_completion_recipe_goes_from_articles_to_a_probe(name, tiny_folder, en
     metrics = halluscope.run(
         name, data=data, model=tiny_folder, out=tmp_path / "run", overrides=QUICK | lenient
     )
-    assert metrics["rows"]["total"] == 60
+    assert metrics["rows"]["total"] == 90
     assert metrics["baselines"]["prefix_length"]["value"] is not None
     assert any("one by one" in note for note in metrics["notes"]) == name.endswith("-paper")
     assert not any("share a group" in note for note in metrics["notes"])

@@ -1,6 +1,7 @@
 """From verdicts on served answers to a new checkpoint."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -105,7 +106,8 @@ def test_a_row_that_no_run_could_read_takes_no_verdict(tmp_path):
 
 
 def test_the_folder_of_another_probe_is_refused_before_the_model_loads(tmp_path, capsys):
-    store_in(tmp_path, feature=SHARED)
+    made = halluscope.Probe.load(candidates()).origin.provenance
+    FeedbackStore(tmp_path, replace(made, prompt=replace(made.prompt, system="Other.")), SHARED)
     command = ["serve", str(candidates()), f"--feature={MEAN}", "--port=0", "--model=./absent"]
-    assert "another model, prompt or" in refusal(capsys, [*command, f"--feedback={tmp_path}"])
+    assert "another model or prompt" in refusal(capsys, [*command, f"--feedback={tmp_path}"])
     assert "Give another folder" in refusal(capsys, [*command, f"--feedback={__file__}"])

@@ -5,11 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from halluscope.cli.stages import run_and_print
 from halluscope.engine.steering import NEVER
 from halluscope.errors import HalluscopeError
 from halluscope.evaluation.risk_bound import RiskBoundSettings
 from halluscope.features.feedback import FeedbackStore, is_feedback
+from halluscope.features.names import columns_of
 from halluscope.guard.policy import Policy
 from halluscope.inference.detector import provenance_of
 from halluscope.labels.settings import LABELLERS
@@ -19,6 +22,7 @@ from halluscope.pipeline.config.recipes import recipe_arguments
 from halluscope.pipeline.stages.fit import FITTING_SETTINGS
 from halluscope.probes.checkpoint import find_checkpoint
 from halluscope.probes.probe import Probe
+from halluscope.storage import read_jsonl
 
 logger = logging.getLogger(__name__)
 
@@ -55,9 +59,8 @@ def calibrate(options: Any) -> None:
         settings["steering"] = _steering(probe.policy)
     features = None
     if is_feedback(options.data):
-        store = FeedbackStore(Path(options.data), provenance_of(probe), probe.feature)
-        rows, features = store.export()
-        options.data, settings["features.file"] = str(rows), features and str(features)
+        options.data, features = _exported(Path(options.data), probe)
+        settings["features.file"] = features
     if made := probe.origin.provenance:
         revision = None if options.model else made.revision
         # Feedback brings its features, so that no model is loaded.
@@ -73,6 +76,21 @@ def calibrate(options: Any) -> None:
     config = Config([recipe, settings, *typed])
     _check_model_settings(config, probe, options.refit)
     run_and_print(config, "calibrate", *options.typed)
+
+
+def _exported(folder: Path, probe: Probe) -> tuple[str, str | None]:
+    """Return the feedback's rows, and their features unless another probe kept other ones."""
+    rows, features = FeedbackStore(folder, provenance_of(probe), probe.feature).export()
+    with np.load(features) as arrays:
+        if set(columns_of(probe.feature)) <= set(arrays):
+            return str(rows), str(features)
+    # A row's image is not kept, and only such a row has a group.
+    if any("group" in row for row in read_jsonl(rows)):
+        raise HalluscopeError(
+            f"{folder} has answers about images, which only the features of the probe that served "
+            "them describe. Give that checkpoint."
+        )
+    return str(rows), None
 
 
 def _check_model_settings(config: Config, probe: Probe, refit: bool) -> None:

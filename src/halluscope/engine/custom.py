@@ -82,10 +82,8 @@ def for_backend(
             return output
         try:
             start, end = output.segments.answer_start, len(output.tokens)
-            features = {
-                **output.features,
-                **{tap: pool_custom(tap, request.row, output, start, end) for tap in custom},
-            }
+            features = dict(output.features)
+            features |= {tap: pool_custom(tap, request.row, output, start, end) for tap in custom}
             risk = request.head and request.head({t: v[None] for t, v in features.items()}).item()
         except Exception as error:  # The user's code must end this request alone.
             abort(output.id)

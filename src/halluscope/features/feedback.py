@@ -18,7 +18,7 @@ import numpy as np
 from halluscope.data.record import Example
 from halluscope.data.rows import to_example
 from halluscope.errors import HalluscopeError
-from halluscope.features.names import columns_of, is_per_token
+from halluscope.features.names import is_per_token
 from halluscope.features.provenance import Provenance
 from halluscope.storage import (
     FEEDBACK_ROWS,
@@ -71,7 +71,6 @@ class FeedbackStore:
                 f"{folder} holds the feedback of a probe with another model or prompt. Give that "
                 "checkpoint, or another folder."
             )
-        self._columns = columns_of(feature)
 
     def keep(self, row: Example, columns: Mapping[str, np.ndarray]) -> None:
         """Store an answer and its features.
@@ -113,11 +112,8 @@ class FeedbackStore:
             database.execute(update, (hallucinated, row_id))
         return True
 
-    def export(self) -> tuple[Path, Path | None]:
-        """Write the judged answers as input rows and as a file of their features.
-
-        There is no such file if a probe with other features has kept some of the answers.
-        """
+    def export(self) -> tuple[Path, Path]:
+        """Write the judged answers as input rows, and as a file of the features that all have."""
         with self._transaction() as database:
             judged = database.execute(
                 "SELECT id, hallucinated, row, features FROM answers "
@@ -127,23 +123,13 @@ class FeedbackStore:
             raise HalluscopeError(f"{self.folder} has no verdicts. Send some to POST /v1/feedback.")
         ids, verdicts, rows, stored = zip(*judged, strict=True)
         vectors = [dict(np.load(BytesIO(content))) for content in stored]
+        shared = [name for name in vectors[0] if all(name in vector for vector in vectors)]
+        arrays: dict[str, Any] = {n: np.stack([vector[n] for vector in vectors]) for n in shared}
         rows_file, features_file = map(self.folder.joinpath, EXPORTS)
-        lines = [
-            json.loads(r) | {"hallucinated": bool(v)} for r, v in zip(rows, verdicts, strict=True)
-        ]
-        is_complete = all(vector.keys() >= set(self._columns) for vector in vectors)
-        if not is_complete and any("group" in line for line in lines):
-            raise HalluscopeError(
-                f"{self.folder} has answers about images, which only the features of the probe "
-                "that served them describe. Give that checkpoint."
-            )
-        with private_files():
-            write_jsonl(rows_file, lines)
-            if not is_complete:
-                return rows_file, None
-            arrays: dict[str, Any] = {n: np.stack([v[n] for v in vectors]) for n in self._columns}
-            with replacing(features_file) as draft, draft.open("wb") as file:
-                np.savez(file, ids=np.array(ids), **arrays)
+        pairs = zip(rows, verdicts, strict=True)
+        with private_files(), replacing(features_file) as draft, draft.open("wb") as file:
+            write_jsonl(rows_file, (json.loads(r) | {"hallucinated": bool(v)} for r, v in pairs))
+            np.savez(file, ids=np.array(ids), **arrays)
         return rows_file, features_file
 
     @contextmanager

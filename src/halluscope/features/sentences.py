@@ -49,9 +49,9 @@ def pool_sentence(
     shares its only token with the sentence before is represented by that token.
     """
     start = min(start, end - 1)
-    while end - start > 1 and not model.decode(output.tokens[start : start + 1]).strip():
+    while end - start > 1 and model.decode(output.tokens[start : start + 1]).isspace():
         start += 1
-    while end - start > 1 and not model.decode(output.tokens[end - 1 : end]).strip():
+    while end - start > 1 and model.decode(output.tokens[end - 1 : end]).isspace():
         end -= 1
     return {tap: _pooled(tap, row, output, start, end) for tap in taps}
 

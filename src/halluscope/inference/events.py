@@ -124,14 +124,14 @@ class Reply:
     warnings: tuple[RiskWarning, ...] = ()
     spans: tuple[ScoredSpan, ...] | None = None
     """As in a `Score`."""
-    cut_off: bool = False
-    """Whether the token limit ended the answer, and not the model."""
     risk_before: float | None = None
     """The risk before any action. Like `steps` and `cost`, None for a detector without actions."""
     steps: tuple[Step, ...] | None = None
     """The actions that were taken or failed, in order."""
     cost: Cost | None = None
     """Of the first answer and all the steps."""
+    cut_off: bool = False
+    """Whether the token limit ended the answer, and not the model."""
 
     def _repr_html_(self) -> str:
         from halluscope.report.fragments import reply_html

@@ -51,9 +51,8 @@ def built_in_subjects(seed: int) -> Iterator[Example]:
 
 def document_subjects(source: str, seed: int) -> Iterator[Example]:
     """Yield a row for each of a sample of the documents, which asks about its title."""
-    articles = filter(_is_usable, read_articles(source, "en", seed, by_file=True))
-    if is_hub_id(source):
-        articles = islice(articles, DOCUMENTS)
+    usable = filter(_is_usable, read_articles(source, "en", seed, by_file=True))
+    articles = islice(usable, DOCUMENTS if is_hub_id(source) else None)
     if not (chosen := heapq.nsmallest(DOCUMENTS, articles, lambda a: digest(seed, a.group))):
         raise HalluscopeError(
             f"{source} has no document with a title and {MIN_CHARACTERS} characters. Give rows "
