@@ -102,7 +102,10 @@ def label(options: Any) -> None:
     listed = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
     logger.info("The labels are in %s: %s", config.out / "labels.jsonl", listed)
     if options.review:
-        logger.info("Edit its `outcome` column, then add --labels.corrections %s", options.review)
+        logger.info(
+            "Edit the `outcome` column of %s, then run: halluscope run %s --labels.corrections %s",
+            *(options.review, config.out, options.review),
+        )
 
 
 def extract(options: Any) -> None:

@@ -92,7 +92,7 @@ def try_first(run: Run, estimates: bool = False) -> None:
     if pending and run.cache.ranks.size == 1:
         run.llm.extractor()  # Loading is no part of the time.
     began = time.perf_counter()
-    tried = generate(run, rows, stored_columns(run.features, run.prefixes), "Trying")
+    tried = generate(run, rows, stored_columns(run.features, run.prefixes), "Timing a few rows")
     seconds = time.perf_counter() - began
     written = [answer for answer, row in zip(tried, rows, strict=True) if not is_answered(row)]
     if checks_language:

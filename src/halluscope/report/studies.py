@@ -166,5 +166,5 @@ def _choices(metrics: Metrics) -> str:
     chosen = Counter(
         folded.get("features", []) if (folded := metrics.get("cross_validated")) else []
     )
-    listed = ", ".join(f"{name} ({count})" for name, count in chosen.most_common())
-    return f"{CHOSEN} The folds chose {listed}." if chosen else CHOSEN
+    listed = ", ".join(f"{name} in {count}" for name, count in chosen.most_common())
+    return f"{CHOSEN} The folds chose {listed} of them." if chosen else CHOSEN

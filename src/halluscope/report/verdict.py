@@ -167,7 +167,8 @@ def _of_threshold(metrics: Metrics) -> Verdict:
         sentences += [
             f"Flagging risks above {metrics['threshold']:.3f} catches {caught:.0%} of the wrong "
             f"answers, where flagging as many at random would catch "
-            f"{1 - passed / (wrong + right):.0%}, and it costs {1 - kept:.0%} of the correct ones.",
+            f"{1 - passed / (wrong + right):.0%}, "
+            f"and it also flags {1 - kept:.0%} of the correct ones.",
         ]
         # A guard also gives the answers that it has steered or mended, which its arms count.
         if not guard.guard_acts(metrics):
