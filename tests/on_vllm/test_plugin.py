@@ -11,6 +11,7 @@ import torch
 import halluscope
 from halluscope.engine.steering import SteeringVector
 from halluscope.guard.policy import WITHHELD, Policy
+from halluscope.inference.detector import monitor_of
 from halluscope.probes.bank import HeadBank
 from tests.on_vllm.pairs import QUICKSTART, SMOLLM2
 from tests.on_vllm.servers import vllm_serve
@@ -97,7 +98,7 @@ class TestAProbeOnTheAnswer:
         server, detector, question = both
         options = {"n": 3, "temperature": 2, "seed": 0, "extra_body": {"return_token_ids": True}}
         choices = server.chat(question, max_tokens=4, **options).choices
-        ends = detector._encoder.model.end_tokens
+        ends = monitor_of(detector).model.end_tokens
         answers = [[token for token in choice.token_ids if token not in ends] for choice in choices]
         scores = detector.score([{"question": self.QUESTION, "token_ids": own} for own in answers])
         risks = [choice.halluscope["risk"] for choice in choices]
