@@ -10,7 +10,7 @@
 set -euo pipefail
 
 SECTIONS=(methods quickstart layers labellers transfer wikipedia helm images bounds general
-    general_3b hindi halp grounded guard cities truthfulqa arc actions)
+    general_3b hindi english halp grounded guard cities truthfulqa arc actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -80,7 +80,7 @@ general() {
 }
 
 general_3b() {
-    halluscope run general "${LARGE[@]}" --examples.public "$DATA" --limit 2700 \
+    halluscope run general-3b --examples.public "$DATA" --limit 2700 \
         --examples.documents "$DATA/wikipedia-en" --evaluation.leave_out_categories true \
         --out "$RUNS/general-3b"
     python benchmarks/long_answers.py "$RUNS/general-3b" --fresh 25
@@ -96,6 +96,22 @@ hindi() {
     halluscope run mind-hi-paper "${rows[@]}" "${LARGE[@]}" --llm.dtype auto \
         --generation.max_new_tokens 64 --out "$RUNS/mind-hi-paper" \
         --labels.similarity.encoder sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+    python - "$DATA/xquad/xquad.hi.json" >"$RUNS/xquad.jsonl" <<'PYTHON'
+import json, sys
+for article in json.load(open(sys.argv[1], "rb"))["data"]:
+    text = "\n".join(paragraph["context"] for paragraph in article["paragraphs"])
+    print(json.dumps({"title": article["title"], "text": text}))
+PYTHON
+    halluscope extract mind-hi --data "$RUNS/xquad.jsonl" --examples.completions.per_article null \
+        --limit 300 --out "$RUNS/xquad"
+    halluscope test --config "$RUNS/xquad" --ckpt_path "$RUNS/mind-hi/probe.ckpt"
+}
+
+english() {
+    local rows=("${LARGE[@]}" --data "$DATA/wikipedia-en" --limit 1500 --folds 5)
+    halluscope run mind-en "${rows[@]}" --out "$RUNS/mind-en"
+    halluscope run mind-en-paper "${rows[@]}" --llm.dtype auto --generation.max_new_tokens 40 \
+        --out "$RUNS/mind-en-paper"
 }
 
 halp() {

@@ -15,6 +15,7 @@ FLAGGED = {
     "grounded": {"unsupported": True, "supported": False},
     "general": {"known": False, "obscure": True, "sum": True},
     "guard": {"known": False, "obscure": True, "sum": True},
+    "general-3b": {"known": False, "obscure": True},
     "mind-hi": {"known": False, "obscure": True},
     "quickstart": {"Lima": False, "Khashuri": True},
 }
