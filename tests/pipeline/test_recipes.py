@@ -102,13 +102,13 @@ def test_new_thresholds_do_not_embed_again_and_inspect_writes_no_labels(
         *(f"--labels.similarity.encoder={encoder}", "--labels.similarity.screen=false"),
     ]
     assert main([*command, "--inspect"]) == 0
-    assert "60 answers have a similarity score" in capsys.readouterr().out
+    assert "90 answers have a similarity score" in capsys.readouterr().out
     assert not (tmp_path / "run" / "labels.jsonl").exists()
     monkeypatch.setattr(SimilarityLabeller, "measure", pytest.fail)
     for quantile in (0.1, 0.4):
         assert main([*command, f"--labels.similarity.quantile={quantile}"]) == 0
         outcomes = [row["outcome"] for row in read_lines(tmp_path / "run" / "labels.jsonl")]
-        assert outcomes.count("correct") == pytest.approx(60 * quantile, abs=5)
+        assert outcomes.count("correct") == pytest.approx(90 * quantile, abs=7)
 
 
 @pytest.mark.parametrize("name", FAMILY_OF)
