@@ -92,6 +92,11 @@ hindi() {
     mkdir -p "$text"
     tar xf "$DATA/wikipedia-hi/articles.tar.xz" -C "$text"
     cp -f "$DATA"/wikipedia-hi/*hi-en* "$text"
+    # These share one folder's answers. The last is the shipped probe.
+    halluscope run mind-hi "${rows[@]}" --out "$RUNS/mind-hi" --features.prefixes '[]' \
+        --features.candidates "[$(printf 'answer_mean@%s,' {4..32..4})answer_mean@36]"
+    halluscope run mind-hi "${rows[@]}" --out "$RUNS/mind-hi" --labels.similarity.compare continuation \
+        --features.candidates '[answer_surprise+answer_mean+answer_last@5L/9+answer_confidence]'
     halluscope run mind-hi "${rows[@]}" --out "$RUNS/mind-hi"
     halluscope run mind-hi-paper "${rows[@]}" "${LARGE[@]}" --llm.dtype auto \
         --generation.max_new_tokens 64 --out "$RUNS/mind-hi-paper" \

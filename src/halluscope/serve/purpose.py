@@ -32,8 +32,8 @@ BEGINNINGS = {
         "obscure": "The first mayor of Khashuri was born in",
     },
     "hi": {
-        "known": "ताजमहल भारत के आगरा शहर में स्थित एक विश्व",
-        "obscure": "इस गाँव का पहला विद्यालय सन् 1931 में",
+        "known": "जल का रासायनिक सूत्र",
+        "obscure": "चंदेल राजा कीर्तिवर्मन ने सन् 1098 में",
     },
 }
 _PASSAGES = (
