@@ -160,6 +160,11 @@ def stored_columns(features: Iterable[str], prefixes: Sequence[int] = ()) -> lis
     return list(dict.fromkeys(at_percent(c, p) for p in (WHOLE, *prefixes) for c in columns))
 
 
+def input_columns(features: Iterable[str], prefixes: Sequence[int] = ()) -> list[str]:
+    """Return the stored columns without the sentences' offsets, which no head reads."""
+    return [name for name in stored_columns(features, prefixes) if name != SENTENCE_OFFSETS]
+
+
 def tap_of(column: str, depth: int, poolings: Poolings | None = None) -> Tap:
     known = (*POOLINGS, *(poolings or ()))
     name, _, percent = column.partition(":")

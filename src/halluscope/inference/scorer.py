@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,7 +16,7 @@ from halluscope.engine.sampling import GenerationSettings
 from halluscope.engine.taps import Tap
 from halluscope.evaluation.spans import Marks, ScoredSpan
 from halluscope.features.extractor import Single
-from halluscope.features.names import SENTENCE_OFFSETS, stored_columns, tap_of
+from halluscope.features.names import input_columns, tap_of
 from halluscope.features.reading import Reading
 from halluscope.features.sentences import no_sentence, pool_sentence, sentence_tokens, states_for
 from halluscope.models.frozen import FrozenModel
@@ -66,8 +67,7 @@ class Scorer(ABC):
         self.threshold, self._model = threshold, model
         self.columns = {
             name: tap_of(name, model.depth, probe.parts.poolings)
-            for name in stored_columns([probe.feature])
-            if name != SENTENCE_OFFSETS
+            for name in input_columns([probe.feature])
         }
         self.taps = tuple(self.columns.values())
         self.reads_answer = not probe.prompt_only
@@ -90,12 +90,11 @@ class Scorer(ABC):
         """Plan the reading of a given answer. Messages call the row by `name`."""
 
     @abstractmethod
-    def marks(self, row: Example, asked: Encoded, output: Output) -> Marks:
-        """Return the risks of the row's `response`, from the output of its `plan`."""
+    def read(self, row: Example, asked: Encoded, output: Output) -> tuple[Marks, TapValues]:
+        """Return the risks of the row's `response`, and the features that gave the answer's.
 
-    def features_of(self, row: Example, asked: Encoded, output: Output) -> TapValues:
-        """Return the features that gave a scored answer its risk."""
-        return {**output.token_features, **output.features}
+        `output` is that of its `plan`.
+        """
 
     def pool(self, asked: Encoded, output: Output, start: int, end: int) -> TapValues:
         """Return the features of a sentence, which has these tokens of the response."""
@@ -145,8 +144,11 @@ class PooledScorer(Scorer):
         encoded, recorded = encoder.encode(row, name=name), states_for(self.taps)
         return Single([Request(encoded, None, self.taps, self, token_taps=recorded)])
 
-    def marks(self, row: Example, asked: Encoded, output: Output) -> Marks:
-        """A lone sentence has the answer's risk, and so has each under a prompt-only probe."""
+    def read(self, row: Example, asked: Encoded, output: Output) -> tuple[Marks, TapValues]:
+        """Return the risks of an answer and its sentences, with its features.
+
+        A lone sentence has the answer's risk, and so has each under a prompt-only probe.
+        """
         assert output.risk is not None
         text = row.response or ""
         ends = sentence_ends(text, row.language or "en")
@@ -154,7 +156,7 @@ class PooledScorer(Scorer):
         if self.reads_answer and len(ends) > 1:
             _, ranges = sentence_tokens(self._model, output, text, row.language)
             risks = [self.sentence_risk(self.pool(asked, output, *each)) for each in ranges]
-        return Marks(output.risk, scored_sentences(row, ends, risks), None)
+        return Marks(output.risk, scored_sentences(row, ends, risks), None), output.features
 
 
 class SentenceScorer(Scorer):
@@ -173,15 +175,12 @@ class SentenceScorer(Scorer):
     def plan(self, encoder: PromptEncoder, row: Example, name: str | None) -> Single:
         return Single([self._request(encoder.encode(row, name=name), None)])
 
-    def marks(self, row: Example, asked: Encoded, output: Output) -> Marks:
+    def read(self, row: Example, asked: Encoded, output: Output) -> tuple[Marks, TapValues]:
         ends, ranges = sentence_tokens(self._model, output, row.response or "", row.language)
-        risks = [self.sentence_risk(self.pool(asked, output, *each)) for each in ranges]
-        return Marks(max(risks, default=0.0), scored_sentences(row, ends, risks), None)
-
-    def features_of(self, row: Example, asked: Encoded, output: Output) -> TapValues:
-        _, ranges = sentence_tokens(self._model, output, row.response or "", row.language)
-        pooled = (self.pool(asked, output, *each) for each in ranges)
-        return max(pooled, key=self.sentence_risk, default=self.blank(output))
+        pooled = [self.pool(asked, output, *each) for each in ranges]
+        risks = list(map(self.sentence_risk, pooled))
+        marks = Marks(max(risks, default=0.0), scored_sentences(row, ends, risks), None)
+        return marks, pooled[int(np.argmax(risks))] if pooled else self.blank(output)
 
     def blank(self, output: Output) -> TapValues:
         """Return the features of an answer without a sentence."""

@@ -54,8 +54,7 @@ class Scoring:
             return None
         spelt = whole.segments.texts(monitor.model, whole.tokens)[1]
         text = as_given(row, spelt) if scorer.reads_answer else answer_alone(self._given).response
-        read = replace(row, response=text), self.requests[0].row, whole
-        marks, features = scorer.marks(*read), scorer.features_of(*read)
+        marks, features = scorer.read(replace(row, response=text), self.requests[0].row, whole)
         self.features = {tap: features[tap] for tap in scorer.taps if not tap.is_per_token}
         self.distance = scorer.distance(features)
         warnings = list(scope.of_prompt(row))

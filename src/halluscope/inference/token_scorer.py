@@ -60,9 +60,9 @@ class TokenScorer(Scorer):
     def plan(self, encoder: PromptEncoder, row: Example, name: str | None) -> Reading:
         return Reading(encoder, row, self.taps, self.verifier, name=name)
 
-    def marks(self, row: Example, asked: Encoded, output: Output) -> Marks:
+    def read(self, row: Example, asked: Encoded, output: Output) -> tuple[Marks, TapValues]:
         columns = {name: output.token_features[tap].numpy() for name, tap in self.columns.items()}
-        return marks_of(self.bank, row, columns, self.threshold)
+        return marks_of(self.bank, row, columns, self.threshold), output.token_features
 
     @torch.inference_mode()
     def sentence_risk(self, features: TapValues) -> float:
@@ -149,7 +149,7 @@ class TokenFollower(Follower):
         whole = self._reading.update(output)
         assert whole is not None
         _, text = output.segments.texts(self._model, output.tokens)
-        return self._scorer.marks(replace(self._row, response=text), self.request.row, whole)
+        return self._scorer.read(replace(self._row, response=text), self.request.row, whole)[0]
 
 
 class WaitingFollower(TokenFollower):

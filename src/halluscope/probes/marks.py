@@ -10,7 +10,7 @@ import torch
 
 from halluscope.data.record import Example
 from halluscope.evaluation.spans import Marks, ScoredSpan
-from halluscope.features.names import OFFSETS, SENTENCE_OFFSETS, stored_columns
+from halluscope.features.names import OFFSETS, input_columns
 from halluscope.features.overlap import vocabulary_of
 from halluscope.features.tokens import Sentences, packed
 from halluscope.probes.bank import HeadBank
@@ -66,8 +66,7 @@ def marks_of(
 @torch.inference_mode()
 def sentence_risks(bank: HeadBank, table: FeatureTable, row: int) -> np.ndarray:
     """Return the risk of each sentence of a row in a table of per-sentence features."""
-    names = [name for name in stored_columns(bank.features) if name != SENTENCE_OFFSETS]
-    read = table.store.read_ragged(names, np.array([row]))
+    read = table.store.read_ragged(input_columns(bank.features), np.array([row]))
     columns = {name: torch.from_numpy(values) for name, (values,) in read.items()}
     return bank.risks(columns)[:, bank.chosen].numpy()
 

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, DistributedSampler, Sampler
 from halluscope.calls import flag
 from halluscope.engine.taps import WHOLE
 from halluscope.errors import HalluscopeError
-from halluscope.features.names import SENTENCE_OFFSETS, stored_columns
+from halluscope.features.names import input_columns
 from halluscope.models.quiet import quiet_call
 from halluscope.probes.data.features import Features, as_features
 from halluscope.probes.data.table import POOLED_ROWS, FeatureTable, Samples
@@ -99,8 +99,7 @@ class FeatureDataModule(LightningDataModule):
         if is_training and table.sentences:
             table = self.table = table.in_memory(self.memory_mb)
         elif trainer and is_training and not (self._held or table.tokens):
-            wanted, size = stored_columns(table.features, table.prefixes), len(table.labels)
-            columns = [name for name in wanted if name != SENTENCE_OFFSETS]
+            columns, size = input_columns(table.features, table.prefixes), len(table.labels)
             megabytes = size * sum(table.store.widths[column] for column in columns) * 4 / 2**20
             for name in columns if megabytes <= self.memory_mb else ():
                 values = table.store.read([name], np.arange(size))[name]
