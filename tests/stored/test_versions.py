@@ -22,10 +22,11 @@ from tests.released.surface import json_lines, output
 HERE = Path(__file__).parent
 
 
-def each(pattern):
+def each(*patterns):
     """Runs a test for each stored file that matches, from a copy of its version's folder."""
-    paths = sorted(path.relative_to(HERE) for path in HERE.glob(f"v[0-9]*/{pattern}"))
-    assert paths
+    found = [sorted(HERE.glob(f"v[0-9]*/{pattern}")) for pattern in patterns]
+    assert all(found)
+    paths = [path.relative_to(HERE) for paths in found for path in paths]
     return pytest.mark.parametrize("path", paths, ids=Path.as_posix, indirect=True)
 
 
@@ -111,7 +112,7 @@ def test_a_guard_still_takes_its_actions(path):
     assert [(r.action, r.response) for r in replies] == [(r["action"], r["response"]) for r in rows]
 
 
-@each("*/config.yaml")
+@each("*/config.yaml", "documents/run/config.yaml")
 def test_a_finished_run_keeps_its_answers_labels_splits_and_auroc(path, monkeypatch):
     monkeypatch.setattr("halluscope.engine.engine.Engine.step", pytest.fail)
     folder = path.parent
