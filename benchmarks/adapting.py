@@ -13,6 +13,7 @@ import numpy as np
 from jsonargparse import auto_cli
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
+from halluscope.features.tokens import NO_LABEL
 from halluscope.pipeline import stored
 from halluscope.pipeline.config.parser import Config
 from halluscope.pipeline.config.recipes import recipe_arguments
@@ -20,7 +21,7 @@ from halluscope.pipeline.run import Run
 from halluscope.pipeline.stages.fit import train_extra
 from halluscope.pipeline.verbs import studied
 from halluscope.probes.data.splits import leaving_out
-from halluscope.probes.data.table import NO_LABEL, Dataset, FeatureTable
+from halluscope.probes.data.table import Dataset, FeatureTable
 from halluscope.probes.heads.fallback import adapt
 
 DOMAINS = (

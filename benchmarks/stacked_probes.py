@@ -27,8 +27,9 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from halluscope import FeatureDataModule, Probe
 from halluscope.features.store import FeatureStore
+from halluscope.features.tokens import NO_LABEL
 from halluscope.probes.bank import HEADS
-from halluscope.probes.data.table import NO_LABEL, FeatureTable
+from halluscope.probes.data.table import FeatureTable
 
 RECIPE = yaml.safe_load((Path(__file__).parents[1] / "configs/halp-smolvlm-paper.yaml").read_text())
 TRAIN_ROWS, VAL_ROWS = 893, 206

@@ -14,6 +14,7 @@ import halluscope
 from halluscope.cli.main import main
 from halluscope.engine.engine import Engine
 from tests.browser.conftest import PHONE
+from tests.inference import test_sentences
 from tests.inference.trained import PROMPT, SHARED, candidates
 from tests.pipeline.test_grounded import NEW, marked_rows, texts, train
 from tests.runs import write_lines
@@ -208,6 +209,21 @@ def test_a_pasted_answer_is_marked_as_the_detector_marks_it(page, tiny_folder, t
         ask(page, row["question"])
         asked = {key: row[key] for key in ("question", "context")}
         expect_answers(page, detector.ask(asked, on_risk="withhold"), detector.ask(asked))
+
+
+def test_sentences_are_coloured_by_their_own_risks(page, tiny_folder, tmp_path):
+    folder = test_sentences.train(test_sentences.marked_rows(), tmp_path, tiny_folder)
+    row = {"question": test_sentences.QUESTION, "response": "It is a city. Lima is in Peru."}
+    (score,) = halluscope.load(folder).score([row])
+    assert not score.warnings
+    with opened(page, folder):
+        page.get_by_role("tab", name="Check an answer").click()
+        page.get_by_label("What was asked").fill(row["question"])
+        page.get_by_label("Answer to check").fill(row["response"])
+        page.get_by_role("button", name="Check", exact=True).click()
+        risks = page.locator(".sentences .risk[style]")
+        expect(risks).to_have_text([f"{sentence.risk:.2f}" for sentence in score.sentences])
+        assert risks.first.get_attribute("style") != risks.last.get_attribute("style")
 
 
 def test_a_check_can_be_stopped_or_replaced_by_the_next(page, steps):

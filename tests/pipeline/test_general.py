@@ -9,8 +9,9 @@ import halluscope
 from halluscope.cli.main import main
 from halluscope.data.general import FIRST_SENTENCE, HARMLESS, SAMPLED, TOPIC, mixture
 from halluscope.data.record import Example
+from halluscope.features.tokens import NO_LABEL
 from halluscope.probes.data.splits import category_folds
-from halluscope.probes.data.table import NO_LABEL, Dataset, FeatureTable
+from halluscope.probes.data.table import Dataset, FeatureTable
 from tests.runs import judged_rows, read_lines, refusal, write_lines
 
 

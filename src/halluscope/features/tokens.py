@@ -17,6 +17,7 @@ SENTENCE_LENGTHS = "sentence_lengths"  # [sentences], in tokens
 ANSWER_LENGTHS = "answer_lengths"  # [answers], in sentences
 TOKEN_LABELS = "token_labels"  # [tokens]: 1 in a span, 0 outside and -1 where that is not known
 SENTENCE_LABELS = "sentence_labels"  # [sentences], likewise, beside per-sentence features
+NO_LABEL = -1
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def _labels(row: Example, offsets: np.ndarray, target: int) -> np.ndarray:
 
     A correct answer has no bad token. Without spans, a hallucinated one's are unknown.
     """
-    labels = np.full(len(offsets), 0 if target == 0 or row.spans else -1, dtype=np.int8)
+    labels = np.full(len(offsets), 0 if target == 0 or row.spans else NO_LABEL, dtype=np.int8)
     for span in (row.spans or ()) if target else ():
         labels[(offsets[:, 0] < span.end) & (span.start < offsets[:, 1])] = 1
     return labels

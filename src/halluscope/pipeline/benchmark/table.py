@@ -13,6 +13,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.evaluation.ranking import Column, rank_methods
 from halluscope.evaluation.uncertainty import is_high
 from halluscope.evaluation.verdict import shortage
+from halluscope.features.tokens import NO_LABEL
 from halluscope.pipeline import checks, stored
 from halluscope.pipeline.benchmark.answers import Answers
 from halluscope.pipeline.benchmark.folds import Folds, cross_test, shared_splits
@@ -24,7 +25,7 @@ from halluscope.pipeline.folder.record import short_names
 from halluscope.pipeline.results.samples import Cost
 from halluscope.pipeline.run import Run
 from halluscope.pipeline.verbs import studied
-from halluscope.probes.data.table import NO_LABEL, Dataset, FeatureTable
+from halluscope.probes.data.table import Dataset, FeatureTable
 from halluscope.probes.probe import Probe
 from halluscope.report import benchmark as report
 from halluscope.report.plots.figures import save_plot

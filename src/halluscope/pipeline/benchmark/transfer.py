@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from halluscope.errors import HalluscopeError
+from halluscope.features.tokens import NO_LABEL
 from halluscope.pipeline import stored
 from halluscope.pipeline.benchmark.folds import Folds, cross_test, shared_splits
 from halluscope.pipeline.cache import Cache
@@ -20,7 +21,7 @@ from halluscope.pipeline.results.held_out import best_baseline
 from halluscope.pipeline.results.metrics import FORMAT_VERSION
 from halluscope.pipeline.run import Run
 from halluscope.pipeline.verbs import studied
-from halluscope.probes.data.table import NO_LABEL, Dataset
+from halluscope.probes.data.table import Dataset
 from halluscope.report.plots.figures import save_plot
 from halluscope.report.plots.results import matrix_plot
 from halluscope.storage import write_json

@@ -15,8 +15,9 @@ from halluscope.errors import HalluscopeError
 from halluscope.evaluation.baselines import baseline_scores
 from halluscope.evaluation.by_category import Decisions, decide
 from halluscope.evaluation.overlap import overlap_scores
+from halluscope.features.tokens import NO_LABEL
 from halluscope.pipeline.context import Context
-from halluscope.probes.data.table import NO_LABEL, FeatureTable
+from halluscope.probes.data.table import FeatureTable
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from halluscope.evaluation.metrics import Evaluation, Figure
 from halluscope.evaluation.spans import Marks, characters, overlap_marks, span_figures
 from halluscope.evaluation.summary import AT_THRESHOLD, aurocs, breakdown, summarise
 from halluscope.features.names import place_of, stored_columns
+from halluscope.features.tokens import NO_LABEL
 from halluscope.pipeline.context import Context
 from halluscope.pipeline.progress import progress
 from halluscope.pipeline.results.baselines import Baselines
 from halluscope.pipeline.stages.fit import train_extra
-from halluscope.probes.data.sentences import UNKNOWN
 from halluscope.probes.data.table import Dataset, FeatureTable
 from halluscope.probes.marks import marks_of, sentence_risks
 from halluscope.probes.probe import Probe
@@ -211,11 +211,11 @@ class HeldOut:
             for probe, table in self.fits
             if table.sentences
             for row in table.rows("test")
-            if (table.sentences[row] != UNKNOWN).any()
+            if (table.sentences[row] != NO_LABEL).any()
             for label, risk in zip(
                 table.sentences[row], sentence_risks(probe.bank, table, row), strict=True
             )
-            if label != UNKNOWN
+            if label != NO_LABEL
         ]
         sentences += [
             (characters(row, row.spans)[sentence.start : sentence.end].any(), sentence.risk, group)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from halluscope.data.duplicates import NearDuplicate
 from halluscope.data.record import Example
+from halluscope.features.tokens import NO_LABEL
 from halluscope.pipeline.config.settings import RunSettings
 from halluscope.pipeline.results.risk_bound import CANNOT_TELL
 from halluscope.pipeline.stages.label import cut_off_warning
-from halluscope.probes.data.table import NO_LABEL, TARGETS, Dataset
+from halluscope.probes.data.table import TARGETS, Dataset
 from halluscope.probes.probe import Probe
 
 

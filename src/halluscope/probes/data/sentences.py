@@ -15,10 +15,9 @@ from halluscope.data.general import HARMLESS
 from halluscope.data.record import Example
 from halluscope.features.names import SENTENCE_OFFSETS
 from halluscope.features.store import FeatureStore
-from halluscope.features.tokens import ANSWER_LENGTHS, SENTENCE_LABELS
+from halluscope.features.tokens import ANSWER_LENGTHS, NO_LABEL, SENTENCE_LABELS
 from halluscope.labels.labeller import Label
 
-UNKNOWN = -1
 # The logit of an answer or a sentence without tokens. Stored probes depend on it.
 NO_CLAIM = -20.0
 
@@ -64,9 +63,9 @@ def labelled_sentences(batch: Any, logits: Tensor) -> Any:
     del columns[ANSWER_LENGTHS]
     highest = of_riskiest(labels[:, None], labels[:, None].float(), counts)[:, 0]
     places = torch.arange(len(labels), device=labels.device)[:, None]
-    lacks = (highest == UNKNOWN) & (counts > 0)
+    lacks = (highest == NO_LABEL) & (counts > 0)
     labels[of_riskiest(places, logits[:, None], counts)[lacks, 0]] = batch["labels"][lacks].long()
-    known = labels != UNKNOWN
+    known = labels != NO_LABEL
     return batch | {
         "columns": {name: values[known] for name, values in columns.items()},
         "labels": labels[known],
@@ -77,7 +76,7 @@ def labelled_sentences(batch: Any, logits: Tensor) -> Any:
 def _labels_of(row: Example, label: Label, offsets: np.ndarray) -> np.ndarray:
     is_known = row.spans is not None and bool(row.spans) == (label.outcome == "hallucinated")
     is_known |= row.category == HARMLESS and label.outcome == "correct"
-    labels = np.full(len(offsets), 0 if is_known else UNKNOWN, dtype=np.int8)
+    labels = np.full(len(offsets), 0 if is_known else NO_LABEL, dtype=np.int8)
     judged = [(span.start, span.end, True) for span in row.spans or () if is_known]
     # A false claim decides a sentence that also has a true one.
     for start, end, is_false in sorted((*judged, *(label.claims or ())), key=lambda c: c[2]):

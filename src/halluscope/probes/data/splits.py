@@ -13,8 +13,9 @@ from halluscope.data.groups import groups_of
 from halluscope.data.record import Example, Split
 from halluscope.data.splits import SplitSettings, assign_folds, assign_splits
 from halluscope.errors import HalluscopeError
+from halluscope.features.tokens import NO_LABEL
 from halluscope.labels.labeller import Label
-from halluscope.probes.data.table import NO_LABEL, TARGETS, Dataset, FeatureTable
+from halluscope.probes.data.table import TARGETS, Dataset, FeatureTable
 from halluscope.probes.origin import Coverage, Origin, is_common
 
 FITTED = ("train", "val")

@@ -20,16 +20,16 @@ from halluscope.features.names import (
     Poolings,
     at_percent,
     columns_of,
+    input_columns,
     is_per_token,
     stored_columns,
 )
 from halluscope.features.provenance import Provenance
 from halluscope.features.store import BLOCK_ROWS, FeatureStore, MemoryStore
-from halluscope.features.tokens import TokenTable
+from halluscope.features.tokens import NO_LABEL, TokenTable
 from halluscope.labels.labeller import OUTCOMES, Label
 from halluscope.probes.data.sentences import sentence_batch, sentence_labels
 
-NO_LABEL = -1
 TARGETS = {"correct": 0, "hallucinated": 1}
 # The rows in a batch outside training. Per-token features have a hundred vectors a row.
 POOLED_ROWS, TOKEN_ROWS = BLOCK_ROWS // 4, 16
@@ -217,7 +217,7 @@ class Samples(torch.utils.data.Dataset):
         ranks = self.ranks if len(samples) >= 2 * self.ranks else 1
         ours = samples[self.rank % ranks :: ranks]
         rows, percents = self.rows[ours], self.percents[ours]
-        columns = [name for name in stored_columns(self.table.features) if name != SENTENCE_OFFSETS]
+        columns = input_columns(self.table.features)
         groups = {
             percent: rows[percents == percent] for percent in dict.fromkeys(percents.tolist())
         }

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from halluscope.features.tokens import ANSWER_LENGTHS, SENTENCE_LENGTHS, TOKEN_LABELS
-from halluscope.probes.data.table import NO_LABEL, FeatureBatch
+from halluscope.features.tokens import ANSWER_LENGTHS, NO_LABEL, SENTENCE_LENGTHS, TOKEN_LABELS
+from halluscope.probes.data.table import FeatureBatch
 from halluscope.probes.heads.base import LossWeights, Tensors, cross_entropy
 from halluscope.probes.heads.token import (
     TOKEN_POS_WEIGHT,

@@ -14,9 +14,9 @@ from torch.nn.functional import dropout, pad
 
 from halluscope.evaluation.by_category import f1_threshold
 from halluscope.evaluation.calibration import fit_platt
-from halluscope.features.tokens import ANSWER_LENGTHS, SENTENCE_LENGTHS, TOKEN_LABELS
+from halluscope.features.tokens import ANSWER_LENGTHS, NO_LABEL, SENTENCE_LENGTHS, TOKEN_LABELS
 from halluscope.probes.data.sentences import NO_CLAIM
-from halluscope.probes.data.table import NO_LABEL, FeatureBatch
+from halluscope.probes.data.table import FeatureBatch
 from halluscope.probes.heads.base import (
     Head,
     LossWeights,
