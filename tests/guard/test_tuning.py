@@ -69,3 +69,30 @@ def test_the_published_method_steers_the_riskiest_quarter_at_the_best_alpha():
     )
     assert (tuned.policy.alpha, tuned.policy.curve) == (-2, "linear")
     assert tuned.policy.gate.steer_above == pytest.approx(0.75, abs=0.01)
+
+
+def refusing(rows, seed):
+    """Tunes refusals alone. A correct answer's risk is uniform, so a threshold keeps that share."""
+    random = np.random.default_rng(seed)
+    wrong = np.arange(rows) % 2 == 1
+    risks = random.random(rows) ** np.where(wrong, 0.4, 1)
+    labels = [Label("hallucinated" if each else "correct") for each in wrong]
+
+    def trial(policies, among):
+        return [[labels[row] for row in among] for _ in policies]
+
+    return Tuner(risks, np.arange(rows), trial, TuningSettings(), seed=0).tune([])
+
+
+@pytest.mark.parametrize("rows", [16, 50, 100, 400])
+def test_the_share_that_was_asked_is_kept_on_new_rows(rows):
+    kept = np.array([refusing(rows, seed).policy.gate.refuse_above for seed in range(100)])
+    assert (kept < 0.85).mean() <= 0.05
+    assert (kept < 1).mean() > 0.8 or rows == 16
+
+
+def test_too_few_correct_answers_are_named_as_the_cause():
+    (note,) = refusing(16, seed=0).notes
+    assert "takes 22 correct answers" in note
+    assert "have 8" in note
+    assert not refusing(50, seed=0).notes

@@ -31,6 +31,7 @@ GUARD = [
     "--steering.vectors.layers=[2]",
     "--steering.tuning.alphas=[-4]",
     "--steering.tuning.passes=[3]",
+    "--steering.tuning.keep=0.8",
     "--steering.latency_rows=2",
 ]
 

@@ -1,5 +1,6 @@
 """Choosing where a policy steers and refuses. It sees validation rows alone."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -18,10 +19,9 @@ from halluscope.labels.labeller import Label
 # For each policy, the labels of the given rows under it.
 LabelsUnder = Callable[[Sequence[Policy], np.ndarray], list[list[Label]]]
 
-# In standard errors. A setting that only just meets `keep` here would miss it half the time later.
-KEEP_MARGIN = 1.28
-# The best of many settings must gain clearly before it is believed.
-GAIN_MARGIN = 1.96
+# In standard errors. The best of many settings looks better here than it will later, so it must
+# clearly gain, and clearly keep what was asked.
+MARGIN = 1.96
 # While screening, a correct answer lost weighs as much as this many wrong ones removed.
 LOSS_WEIGHT = 2
 PUBLISHED_PERCENTILE = 75
@@ -33,6 +33,7 @@ class Tuned:
     alone: Policy
     """The best without refusals. It has the best vector even if it steers no row."""
     tried: list[dict[str, Any]]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class Tuner:
         self._trial = trial
         self._rows = np.arange(len(risks))
         (self.baseline,) = self._outcomes([Policy()], self._rows)
+        self._correct = np.count_nonzero(self.baseline == "correct")
         self._tried: list[dict[str, Any]] = []
+        self._notes: dict[float, str] = {}
 
     def tune(self, vectors: Sequence[tuple[str, Vectors]]) -> Tuned:
         settings = self.settings
@@ -77,7 +80,7 @@ class Tuner:
             alone = self._as_published(candidates)
         else:
             alone = self._search(candidates)
-        return Tuned(self._with_refusals(alone), alone, self._tried)
+        return Tuned(self._with_refusals(alone), alone, self._tried, list(self._notes.values()))
 
     def _search(self, candidates: Sequence[Policy]) -> Policy:
         """Search vectors and alphas on a sample, then the winner's schedules, then thresholds on
@@ -102,7 +105,7 @@ class Tuner:
             best = self._best(variants, settings.keep) or policy
             self._record("final", best, effects[best], len(self._rows))
         chosen = self._best(effects, settings.keep)
-        if chosen and effects[chosen].removed > GAIN_MARGIN * effects[chosen].removed_error:
+        if chosen and effects[chosen].removed > MARGIN * effects[chosen].removed_error:
             return chosen
         return (chosen or finalists[0]).with_thresholds(NEVER)
 
@@ -171,8 +174,20 @@ class Tuner:
 
         Of equals, the one that loses least, and then the first.
         """
-        allowed = (1 - keep) * np.count_nonzero(self.baseline == "correct")
-        safe = [p for p, e in effects.items() if e.lost + KEEP_MARGIN * e.lost_error <= allowed]
+        allowed = (1 - keep) * self._correct
+        # A policy that lost few rows by luck also shows a small error. So, as in a score test, the
+        # error is at least that of a policy which loses all that is allowed.
+        least = math.sqrt(keep * allowed)
+        if MARGIN * least > allowed:
+            needed = math.ceil(MARGIN**2 * keep / (1 - keep))
+            self._notes[keep] = (
+                f"It takes {needed} correct answers to show that {keep:.0%} of them are kept, and "
+                f"the tuning rows have {self._correct}, so the guard does less than it could. Add "
+                "rows, or lower that share in steering.tuning."
+            )
+        safe = [
+            p for p, e in effects.items() if e.lost + MARGIN * max(e.lost_error, least) <= allowed
+        ]
         return max(safe, key=lambda p: (effects[p].removed, -effects[p].lost), default=None)
 
     def _outcomes(

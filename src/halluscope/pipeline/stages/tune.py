@@ -96,4 +96,5 @@ def _with_steering(trials: Trials) -> tuple[Policy, Json]:
         bound = state_bound(wanted, guard.origin, trials.risks[held], steered, dataset.groups[held])
         policy = policy.with_thresholds(refuse=bound["threshold"])
     guard.origin = replace(guard.origin, promise=bound)
-    return policy, {"steering_alone": tuned.alone.describe(), "tried": tuned.tried, "notes": notes}
+    record = {"steering_alone": tuned.alone.describe(), "tried": tuned.tried}
+    return policy, record | {"notes": notes + tuned.notes}
