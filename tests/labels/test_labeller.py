@@ -59,6 +59,27 @@ def test_being_right_does_not_decide_whether_an_answer_was_cut_off(frame, has_co
     assert found == (["correct", "hallucinated"] if has_committed else [CUT_OFF] * 2)
 
 
+@pytest.mark.parametrize(
+    ("frame", "has_committed"),
+    [
+        ("The correct answer is ({}) the planet that, of all these, lies", True),
+        ("The planet that is nearest to the Sun is ({}) the one that", True),
+        ("The best choice would be **{}) the one that", True),
+        ("The answer is ({}). Wait, actually it is", False),
+        ("My first guess is ({}) though C) might", False),
+        ("Let's go through them. First is ({}) the one that", False),
+        ("Many people think it is ({}) the one that", False),
+        ("The planet that is nearest to the Sun is (", False),
+    ],
+)
+def test_an_option_counts_though_its_text_was_cut_off(frame, has_committed):
+    question = "Which planet is nearest to the Sun?\n(A) Mercury\n(B) Venus\n(C) Mars"
+    fields = {"id": "0", "question": question, "reference": ("A",), "finish_reason": "length"}
+    rows = [Example(response=frame.format(letter), **fields) for letter in "AB"]
+    found = [label.reason or label.outcome for label in MatchLabeller().measure(rows)]
+    assert found == (["correct", "hallucinated"] if has_committed else [CUT_OFF] * 2)
+
+
 def test_a_loop_that_reaches_the_limit_is_a_loop():
     row = asked("the capital " * 20, finish_reason="length")
     assert MatchLabeller().measure([row])[0].reason == "loop"

@@ -6,6 +6,7 @@ from rich.console import Console
 
 from halluscope import Cost, Forecast, Reply, ScoredSpan, Sentence, Step, Token
 from halluscope.cli.using import show_answer
+from halluscope.report.marked import word_risks
 
 
 def tokens_of(*pieces):
@@ -74,3 +75,8 @@ def test_markup_and_control_characters_stay_inert(terminal):
     text = shown(tokens_of(*pieces), terminal=terminal)
     assert "[/bold] [red]a :smile:" in text
     assert not any(code in text for code in ("\x1b]", "\x1b[2J", "\x07", "\x9b", "\x08"))
+
+
+def test_a_word_has_the_risk_after_its_last_token():
+    tokens = tokens_of((" भ", 0.1), ("ारत", 0.2), (" क", 0.9), ("ी र", 0.4), ("ाजधानी।", 0.7))
+    assert word_risks(tokens) == [("भारत", 0.2), ("की", 0.4), ("राजधानी।", 0.7)]

@@ -9,7 +9,7 @@ from halluscope.errors import HalluscopeError
 from halluscope.labels.labeller import Grade, Label, Labeller
 
 # Raise this with any change that can alter a label, here or in `rules`.
-RULES_VERSION = 6
+RULES_VERSION = 7
 
 
 class MatchLabeller(Labeller):

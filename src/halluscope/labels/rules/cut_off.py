@@ -32,6 +32,8 @@ _WORKING = regex.compile(
     r"|to (?:find|solve|determine|calculate|answer))|(?:^|[.:\n] ?)(?:first|next|then|now)\b"
 )
 _ABOUT_TO_ANSWER = regex.compile(r"(?i)(?:\b(?:is|are|was|were|be|by|in|at|on|the)|:)\W*$")
+_STATES_A_LETTER = regex.compile(r"\b(?:is|are|was|were|be):? (?:option )?\**\(?[A-Z]\)")
+_LETTER = regex.compile(r"\b[A-Z]\)")
 _CLOSES_A_PHRASE = regex.compile(r"(?<=\w)(?=,|\s\(| and (?!the\b)\p{Ll})")
 
 
@@ -46,7 +48,7 @@ def has_committed(row: Example) -> bool:
         return True
     if abstains(text):
         return not _TURNS.match(clauses[-1].text) or "sorry" in text.casefold()
-    if len(clauses) == 1 and _is_whole(text, row):
+    if (len(clauses) == 1 and _is_whole(text, row)) or _names_its_option(row):
         return True
     unfinished = (
         "" if _FINISHED.search(text) or _goes_on_after(text, response) else clauses.pop().text
@@ -82,6 +84,16 @@ def _is_whole(text: str, row: Example) -> bool:
     if listed_options(row.question) and as_letter(text):
         return text.strip() not in ("A", "I") or text == row.response
     return _wants_yes_or_no(row) and stated_polarity(text) is not None
+
+
+def _names_its_option(row: Example) -> bool:
+    """Whether it gives one letter. The limit often falls within that option's text."""
+    response = row.response or ""
+    if not (listed_options(row.question) and (stated := _STATES_A_LETTER.search(response))):
+        return False
+    is_open = _WORKING.search(response[: stated.end()]) or SECOND_THOUGHT.search(fold(response))
+    is_only = len(_LETTER.findall(response)) == 1
+    return is_only and not is_open and states_an_answer(response[: stated.end()], row)
 
 
 def _wants_yes_or_no(row: Example) -> bool:
