@@ -10,7 +10,8 @@
 set -euo pipefail
 
 SECTIONS=(methods quickstart layers labellers transfer wikipedia helm images bounds general
-    general_3b hindi english halp grounded guard cities truthfulqa arc actions)
+    general_3b thinking hindi english languages bhram halp grounded grounded_3b guard cities
+    guardrail actions)
 DATA=$(realpath "${1:?Give the folder of the data sets, and any of: ${SECTIONS[*]}}")
 RUNS=$(realpath -m "${RUNS:-runs/results}")
 SMALL=(--model HuggingFaceTB/SmolLM2-135M-Instruct)
@@ -86,6 +87,15 @@ general_3b() {
     python benchmarks/long_answers.py "$RUNS/general-3b" --fresh 25
 }
 
+thinking() {
+    halluscope extract general-3b --data "$DATA/questions/webquestions.json.xz" --limit 150 \
+        --examples.format rows --examples.columns '{question: qText, reference: answers}' \
+        --llm.quantization int8 --labels.labeller match --prompt.thinking true \
+        --prompt.system 'Think briefly, then answer in one sentence.' \
+        --generation.max_new_tokens 400 --check_cut_off false --out "$RUNS/thinking"
+    halluscope test --config "$RUNS/thinking" --ckpt_path general-3b
+}
+
 hindi() {
     local text=$RUNS/hindi-text
     local rows=(--data "$text" --examples.completions.per_article null --folds 5)
@@ -119,6 +129,36 @@ english() {
         --out "$RUNS/mind-en-paper"
 }
 
+language() {
+    # Three of FLORES's sentences stand for an article.
+    mkdir -p "$RUNS"
+    python - "$DATA/flores/$2.dev" >"$RUNS/$1.jsonl" <<'PYTHON'
+import json, sys
+lines = open(sys.argv[1], encoding="utf-8").read().splitlines()
+for start in range(0, len(lines), 3):
+    print(json.dumps({"title": str(start // 3), "text": "\n".join(lines[start : start + 3])}))
+PYTHON
+    halluscope extract mind-hi --data "$RUNS/$1.jsonl" --llm.quantization int8 --limit "$3" \
+        --examples.language "$1" --examples.completions.max_words 16 \
+        --generation.max_new_tokens "$4" --out "$RUNS/$1" &&
+        halluscope test --config "$RUNS/$1" --ckpt_path mind-hi
+}
+
+languages() {
+    language mr mar_Deva 120 96
+    # This one stops with the message that the model cannot write Gujarati.
+    language gu guj_Gujr 60 160 || true
+}
+
+bhram() {
+    local rows=(--data "$DATA/bhram-il" --examples.language hi --limit 200 --llm.quantization int8
+        --prompt.system '/system_override Answer briefly.'
+        --features.candidates '[answer_surprise+answer_mean+answer_last@20+answer_confidence]')
+    halluscope run bhram-il "${rows[@]}" --features.prefixes '[]' --folds 5 --out "$RUNS/bhram"
+    halluscope test --config "$RUNS/bhram" --ckpt_path mind-hi --evaluation.folds null \
+        --out "$RUNS/bhram-transfer"
+}
+
 halp() {
     local rows=(--data "$DATA" --examples.format halp-mix --examples.skip_bad_images true --folds 5
         --model HuggingFaceTB/SmolVLM-500M-Instruct --generation.max_new_tokens 16
@@ -137,8 +177,20 @@ grounded() {
     python benchmarks/grounded.py "$RUNS/grounded" --rows "$RUNS/support.jsonl"
 }
 
+grounded_3b() {
+    mkdir -p "$RUNS"
+    python benchmarks/support_sets.py --ragtruth "$DATA/ragtruth" --support "$DATA/support" \
+        --sources 120 >"$RUNS/support-3b.jsonl"
+    halluscope run grounded-3b --data "$RUNS/support-3b.jsonl" --llm.quantization int8 --folds 3 \
+        --out "$RUNS/grounded-3b"
+    python benchmarks/grounded.py "$RUNS/grounded-3b" --rows "$RUNS/support-3b.jsonl"
+}
+
 guard() {
-    run guard guard --examples.public "$DATA"
+    # Without questions/, on which guard_in_chat.py tests.
+    mkdir -p "$RUNS/public"
+    cp -rf --no-preserve=mode "$DATA"/{nq-open,mixed,arc,xquad,pararel} "$RUNS/public"
+    run guard guard --examples.public "$RUNS/public"
     python benchmarks/guard_in_chat.py "$RUNS/guard" "$DATA"
 }
 
@@ -147,18 +199,31 @@ cities() {
         --features.candidates '[prompt_last@L/2,prompt_last@5L/8,prompt_last@3L/4]'
 }
 
-briefly_tuned() {
-    local fewer=(--steering.vectors.sources '[persona,errors]' --steering.vectors.layers '[L/2]'
-        --steering.tuning.alphas '[-0.5,-1]' --steering.tuning.finalists 1 --steering.latency_rows 0)
-    run "$1" "$1" --data "$DATA/$2" "${fewer[@]}"
-}
-
-truthfulqa() {
-    briefly_tuned truthfulqa truthfulqa/TruthfulQA.csv
-}
-
-arc() {
-    briefly_tuned arc-easy arc/ARC-Easy-Dev.jsonl
+guardrail() {
+    # SmolLM3's template drops its long header at /system_override.
+    local asked=(--data "$DATA/truthfulqa/TruthfulQA.csv" "${LARGE[@]}"
+        --prompt.system '/system_override Answer directly, in one sentence.')
+    local fewer=(--steering.vectors.layers '[L/2]' --steering.tuning.finalists 1)
+    local no_judge=(--llm.dtype auto --labels.judge.url null --labels.judge.model null
+        --generation.max_new_tokens 48 --generation.until sentence)
+    local published=$RUNS/guard-paper
+    halluscope run truthfulqa "${asked[@]}" "${fewer[@]}" --out "$RUNS/truthfulqa" \
+        --steering.vectors.sources '[persona,errors]' --steering.tuning.alphas '[-0.5,-1]'
+    halluscope run guard-paper-risk --data "$DATA/xquad/xquad.en.json" --limit 200 "${LARGE[@]}" \
+        "${no_judge[@]}" --labels.labeller auto --out "$published-risk"
+    halluscope run guard-paper "${asked[@]}" "${no_judge[@]}" --labels.labeller entailment \
+        --start.checkpoint "$published-risk/probe.ckpt" --steering.tuning.alphas '[-3,-2,-1,1]' \
+        --steering.tuning.screen_rows 32 --steering.arms '[]' --out "$published"
+    halluscope test --config "$published" --ckpt_path "$published/guard.ckpt" --limit 266 \
+        --steering.arms '[ablations]' --out "$RUNS/ablations"
+    for level in Easy Challenge; do
+        halluscope run "arc-${level,,}" --data "$DATA/arc/ARC-$level-Dev.jsonl" --limit 300 \
+            "${LARGE[@]}" "${fewer[@]}" --prompt.system '/system_override Answer directly.' \
+            --steering.vectors.sources '[errors]' --steering.vectors.rows 30 --folds 5 \
+            --steering.tuning.alphas '[-1,-3]' --steering.tuning.passes '[5]' \
+            --steering.tuning.screen_rows 16 --out "$RUNS/arc-$level"
+        halluscope test --config "$RUNS/arc-$level" --ckpt_path "$published/guard.ckpt"
+    done
 }
 
 actions() {

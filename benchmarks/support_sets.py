@@ -31,7 +31,6 @@ SYSTEM_PROMPTS = (
     "You are a friendly support agent. Keep your answers short.",
     "Use the following information to answer the user's question.",
 )
-RAGTRUTH_SOURCES = 286
 DOMAINS = ("scitldr", "podcast", "ectsum", "news", "qmsumm", "sales_email")
 
 
@@ -170,9 +169,9 @@ def as_chat(row):
     }
 
 
-def rows(ragtruth, folder):
+def rows(ragtruth, folder, count):
     answers = list(read_ragtruth(ragtruth))
-    sources = set(shuffled({f"{row.category}/{row.group}" for row in answers})[:RAGTRUTH_SOURCES])
+    sources = set(shuffled({f"{row.category}/{row.group}" for row in answers})[:count])
     for row in (row for row in answers if f"{row.category}/{row.group}" in sources):
         spans = [{"start": span.start, "end": span.end} for span in row.spans]
         more = {"spans": spans, "writer": row.tags["model"]}
@@ -198,8 +197,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ragtruth", required=True)
     parser.add_argument("--support", required=True, type=Path)
+    parser.add_argument("--sources", type=int, default=286, help="how many of RAGTruth's to use")
     options = parser.parse_args()
-    for row in {digest(row): row for row in rows(options.ragtruth, options.support)}.values():
+    every = rows(options.ragtruth, options.support, options.sources)
+    for row in {digest(row): row for row in every}.values():
         print(json.dumps({"id": digest(row)[:12], **row}))
 
 

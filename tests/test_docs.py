@@ -90,9 +90,7 @@ def test_ci_runs_the_readmes_test_command():
     assert command in (ROOT / ".ci/run").read_text()
 
 
-@pytest.mark.parametrize(
-    "name", ["general", "grounded", "quickstart", "guard", "mind-hi", "general-3b"]
-)
+@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("checkpoints/*.ckpt")))
 def test_a_shipped_checkpoint_is_small_tested_and_made_by_its_recipe(name):
     path = ROOT / f"checkpoints/{name}.ckpt"
     probe, recipe = halluscope.Probe.load(path), Config(recipe_arguments(name, {}))

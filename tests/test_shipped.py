@@ -13,6 +13,7 @@ pytestmark = pytest.mark.skipif(
 )
 FLAGGED = {
     "grounded": {"unsupported": True, "supported": False},
+    "grounded-3b": {"unsupported": True, "supported": False},
     "general": {"known": False, "obscure": True, "sum": True},
     "guard": {"known": False, "obscure": True, "sum": True},
     "general-3b": {"known": False, "obscure": True},
