@@ -33,8 +33,8 @@ class Segments:
         end = len(tokens) if self.is_thinking else self.answer_start
         if not end:
             return None, model.decode(tokens)
-        # In some families the markers are special tokens, which `model.decode` leaves out.
-        thinking, _ = split_thinking(model.tokenizer.decode(list(tokens[:end])), opened=True)
+        # In some families the markers are special tokens.
+        thinking, _ = split_thinking(model.decode(tokens[:end], with_special=True), opened=True)
         return thinking, model.decode(tokens[end:]).lstrip()
 
 

@@ -139,9 +139,9 @@ class FrozenModel:
         has_window = any(DynamicCache(config=self.config).is_sliding)
         return is_usual and not (has_window or getattr(self.config, "alibi", False))
 
-    def decode(self, tokens: Sequence[int]) -> str:
+    def decode(self, tokens: Sequence[int], with_special: bool = False) -> str:
         return self.tokenizer.decode(
-            list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False
+            list(tokens), skip_special_tokens=not with_special, clean_up_tokenization_spaces=False
         )
 
 

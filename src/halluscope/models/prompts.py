@@ -223,7 +223,7 @@ class PromptEncoder:
         """
         if not (self.format.thinking or self._knows_thinking):
             return None
-        ending = self.tokenizer.decode(list(prompt[-ENDING_TOKENS:])).rstrip()
+        ending = self.model.decode(prompt[-ENDING_TOKENS:], with_special=True).rstrip()
         if opens_thinking(ending):
             return "opened"
         is_closed = ending.endswith(tuple(MARKERS.values()))
