@@ -52,7 +52,7 @@ def test_a_shipped_checkpoint_opens_by_name_unless_the_user_has_one_so_named(
     (tmp_path / "guard").mkdir()
     assert Probe.load("guard").policy
     assert "holds no probe.ckpt" in refusal(capsys, ["info", "./guard"])
-    assert "grounded-3b, guard, mind-hi, quickstart" in refusal(capsys, ["info", "gaurd"])
+    assert "grounded, guard, mind-hi, quickstart" in refusal(capsys, ["info", "gaurd"])
     shutil.copy(trained() / "run/probe.ckpt", tmp_path / "guard")
     assert Probe.load("guard").policy is None
 
