@@ -13,7 +13,6 @@ _MARATHI_ABBREVIATION = rf"{_ABBREVIATION}|{_SYLLABLE}\."
 _LIST_NUMBER = r"(?m:^)\d{1,2}\."
 # sentencex panics on a wide space before a full stop. Swapping one for one keeps the offsets.
 _UNUSUAL_SPACE = regex.compile(r"[^\S \n]")
-_FINISHED = regex.compile(r"""\p{Sentence_Terminal}["'\p{Pf})*]*\s*$""")
 
 
 def _ending_in(abbreviation: str) -> regex.Pattern[str]:
@@ -43,8 +42,3 @@ def split_sentences(text: str, language: str = "en") -> list[str]:
     """Return the sentences of `text`, without the space around them."""
     bounds = pairwise([0, *sentence_ends(text, language)])
     return [text[start:end].strip() for start, end in bounds]
-
-
-def is_finished(text: str) -> bool:
-    """Whether the text ends as a sentence does."""
-    return bool(_FINISHED.search(text))

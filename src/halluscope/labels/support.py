@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import regex
+
 from halluscope.data.general import DESCRIPTION
 from halluscope.data.record import Example
-from halluscope.data.sentences import is_finished
 from halluscope.labels.abstention import abstains
 from halluscope.labels.degenerate import defect
 from halluscope.labels.labeller import Label, Labeller
@@ -22,6 +23,7 @@ NOT_COVERED = "not covered"
 # The verifier often takes another fact about the same subject for a contradiction. So unless it
 # is sure, a claim is false only if it also has a name or number that the document lacks.
 LIKELY, SURE = 0.5, 0.9
+_FINISHED = regex.compile(r"""\p{Sentence_Terminal}["'\p{Pf})*]*\s*$""")
 
 
 class SupportLabeller(Labeller):
@@ -61,7 +63,7 @@ class SupportLabeller(Labeller):
         """Yield the start and end of each claim that the document decides, and 1 if it is false."""
         checking = Checking(self._verifier, replace(row, passages=row.reference))
         checks = list(checking.checks(text))
-        if row.finish_reason == "length" and not is_finished(text):
+        if row.finish_reason == "length" and not _FINISHED.search(text):
             checks = checks[:-1]
         for check in checks:
             is_false = _is_false(check, checking.new_literals(check))

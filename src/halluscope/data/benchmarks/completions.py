@@ -16,7 +16,7 @@ from halluscope.calls import flag
 from halluscope.data.benchmarks.articles import Article, language_code, read_articles
 from halluscope.data.files.tables import is_hub_id
 from halluscope.data.record import Example
-from halluscope.data.sentences import is_finished, split_sentences
+from halluscope.data.sentences import split_sentences
 from halluscope.errors import HalluscopeError
 from halluscope.storage import digest
 
@@ -37,6 +37,7 @@ _TIDYING = [
     ]
 ]
 _SPACED_RANGE = regex.compile(r"(?<=\d) – (?=\d+\b(?! \p{Lu}))")
+_FINISHED = regex.compile(r"""\p{Sentence_Terminal}["'\p{Pf})]*$""")
 _DEBRIS = regex.compile(
     r"""^[^\p{L}\p{N}"'\p{Pi}¿¡]|^\d+(?:[.)]| [-–]) |[{}|<>]|==|://|\[\[|\]\]"""
 )
@@ -168,7 +169,7 @@ def tidy_sentences(article: Article, language: str) -> Iterator[str]:
 def _fault(sentence: str, settings: CompletionSettings, language: str) -> str | None:
     if 2 * len(_script(language).findall(sentence)) <= len(_LETTER.findall(sentence)):
         return "in another script"
-    if not is_finished(sentence):
+    if not _FINISHED.search(sentence):
         return "headings or unfinished"
     if _DEBRIS.search(sentence):
         return "list items or markup"
