@@ -61,7 +61,6 @@ class Tuner:
         (self.baseline,) = self._outcomes([Policy()], self._rows)
         self._correct = np.count_nonzero(self.baseline == "correct")
         self._tried: list[dict[str, Any]] = []
-        self._notes: dict[float, str] = {}
 
     def tune(self, vectors: Sequence[tuple[str, Vectors]]) -> Tuned:
         settings = self.settings
@@ -74,13 +73,28 @@ class Tuner:
             for source, by_layer in vectors
         ]
         candidates = [replace(policy, alpha=alpha) for policy in first for alpha in settings.alphas]
+        shares = [settings.keep_with_refusals]
         if not candidates:
             alone = Policy()
         elif settings.method == "published":
             alone = self._as_published(candidates)
         else:
-            alone = self._search(candidates)
-        return Tuned(self._with_refusals(alone), alone, self._tried, list(self._notes.values()))
+            alone, shares = self._search(candidates), [settings.keep, *shares]
+        notes = [note for keep in dict.fromkeys(shares) if (note := self._shortage(keep))]
+        return Tuned(self._with_refusals(alone), alone, self._tried, notes)
+
+    def _shortage(self, keep: float | None) -> str | None:
+        """Return a note if there are too few correct answers to show that this share is kept."""
+        if keep is None or keep == 1:
+            return None
+        needed = math.ceil(MARGIN**2 * keep / (1 - keep))
+        if not 0 < self._correct < needed:
+            return None
+        return (
+            f"It takes {needed} correct answers to show that {keep:.0%} of them are kept, and the "
+            f"tuning rows have {self._correct}, so the guard does less than it could. Add rows, or "
+            "lower that share in steering.tuning."
+        )
 
     def _search(self, candidates: Sequence[Policy]) -> Policy:
         """Search vectors and alphas on a sample, then the winner's schedules, then thresholds on
@@ -178,13 +192,6 @@ class Tuner:
         # A policy that lost few rows by luck also shows a small error. So, as in a score test, the
         # error is at least that of a policy which loses all that is allowed.
         least = math.sqrt(keep * allowed)
-        if MARGIN * least > allowed:
-            needed = math.ceil(MARGIN**2 * keep / (1 - keep))
-            self._notes[keep] = (
-                f"It takes {needed} correct answers to show that {keep:.0%} of them are kept, and "
-                f"the tuning rows have {self._correct}, so the guard does less than it could. Add "
-                "rows, or lower that share in steering.tuning."
-            )
         safe = [
             p for p, e in effects.items() if e.lost + MARGIN * max(e.lost_error, least) <= allowed
         ]

@@ -87,7 +87,10 @@ def _is_whole(text: str, row: Example) -> bool:
 
 
 def _names_its_option(row: Example) -> bool:
-    """Whether it gives one letter. The limit often falls within that option's text."""
+    """Whether a multiple-choice answer has stated one option's letter, as in "It is (B) the".
+
+    The token limit often falls within the option's text, which adds nothing to the letter.
+    """
     response = row.response or ""
     if not (listed_options(row.question) and (stated := _STATES_A_LETTER.search(response))):
         return False
